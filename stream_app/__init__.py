@@ -1,0 +1,1 @@
+"""The livecurve application."""

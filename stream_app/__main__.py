@@ -1,0 +1,3 @@
+from stream_app.commands import main
+
+main()

@@ -1,0 +1,117 @@
+"""What the public classes ask of a method: the sums at points, or cells and a smoother.
+
+The layer above does, once for all methods: checking input, counting `n`, wrapping circular inputs,
+setting aside rows outside `bounds`, forgetting, CMSE, drift, and framing the stored bytes.
+
+A method keeps these invariants:
+
+- Its state is a function of the sequence of rows and `fade` calls, however rows are batched.
+- Only `add`, `fade` and `merge` change what `dump` returns. Arguments are never modified or kept.
+- Weights are relative: multiplying all of them by a constant leaves the estimate and its bands
+  alone. The sample size behind a bandwidth, band or MSE is (sum of w)^2 / (sum of w^2).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.settings import Settings
+from estimators.state import Reader
+
+QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+"""The probabilities whose quantiles the snapshot of a one-input density carries."""
+
+
+class Rows(NamedTuple):
+    """One or more observations. Every array is finite, writable, C-contiguous float64."""
+
+    x: Floats
+    """(n, inputs): what is smoothed over, so `u` for varying coefficients. Within the bounds."""
+    covariates: Floats
+    """(n, covariates): the `x` of varying coefficients, with no intercept. Otherwise (n, 0)."""
+    y: Floats
+    """(n,): zeros for a density."""
+    weights: Floats
+    """(n,): ones by default. From 0 to 1e15; a row of weight 0 adds nothing."""
+
+
+class ErrorTerm(NamedTuple):
+    """A part of the estimated MSE, such as the variance, that falls as n^(-rate)."""
+
+    size: float
+    rate: float
+
+
+class Curve(NamedTuple):
+    """An estimate at m points, NaN wherever there is no data to speak from."""
+
+    points: Floats
+    """(m, inputs)."""
+    estimate: Floats
+    """(m,), or (m, 1 + covariates) for varying coefficients; `lower` and `upper` likewise."""
+    lower: Floats
+    upper: Floats
+    bandwidth: Floats
+    """(inputs,): the standard deviation of the kernel, in the units of each input."""
+    error: Sequence[ErrorTerm] = ()
+    """The estimated MSE, whatever `points` are: its mean over `settings.at` where that is given,
+    otherwise integrated for a density and weighted by the data for a regression. Squared errors
+    of varying coefficients add up. Empty where it cannot be estimated."""
+    mass: Floats | None = None
+    """(m,), for the method's own grid only: each point's weight in that integral or mean."""
+    residual_sd: Floats | None = None
+    """(m,), for all but densities."""
+    quantiles: Floats | None = None
+    """At `QUANTILES`, for one-input densities."""
+    set_aside: int = 0
+    """How many absurd rows the method has left out."""
+
+
+class Method(Protocol):
+    """One way to summarise a stream and to estimate from the summary."""
+
+    name: str
+    """The snapshot's `method`."""
+
+    def __init__(self, settings: Settings) -> None:
+        """Start empty, or raise ValueError naming the keyword that this method cannot honour."""
+
+    def add(self, rows: Rows) -> None:
+        """Count the rows, in order. Never raises."""
+
+    def fade(self, factor: float) -> None:
+        """Multiply the weight of every row so far by `factor`, a power of two below 1, or 0.
+
+        This is all that `half_life` needs: rows arrive with weights that grow from 1/2 to 1 over
+        a half-life, and then the state fades by 1/2. Sums of squared weights take `factor` twice.
+        What has faded to nothing should be dropped, so that the range follows the data.
+        """
+
+    def merge(self, other: Self) -> None:
+        """Take in the rows of another method with the same settings, leaving it unchanged."""
+
+    def predict(self, points: Floats, derivative: int = 0) -> Floats:
+        """Estimate at finite (m, inputs) points. Shaped as `Curve.estimate`.
+
+        `derivative=1` adds a last axis of length `inputs`. Densities are never asked for it.
+        """
+
+    def curve(self, points: Floats | None) -> Curve:
+        """Estimate, with bands, at (m, inputs) points or on the method's own grid. Any n >= 0."""
+
+    def dump(self) -> Sequence[np.ndarray]:
+        """The state, as C-contiguous arrays that are stored back to back without their shapes."""
+
+    @classmethod
+    def load(cls, settings: Settings, reader: Reader) -> Self:
+        """Undo `dump`. Raise StateError for anything that compiled code could not safely use."""
+
+
+class Distribution(Protocol):
+    """What the method of a one-input density adds. Both take and give (m,) arrays."""
+
+    def cdf(self, points: Floats) -> Floats: ...
+
+    def quantile(self, probabilities: Floats) -> Floats: ...

@@ -1,0 +1,81 @@
+"""An estimator's settings, once they have been checked."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from estimators.arrays import Floats
+
+Kind = Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
+
+MAX_INPUTS = 64
+MAX_COVARIATES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Settings, shared by every estimator that has the same ones: never write to its arrays.
+
+    A method only sees settings that are `sized`: `inputs` is known, and `c`, `lower`, `upper` and
+    `period` have one entry per input. They hash by identity, so `functools.lru_cache` can hold
+    whatever is derived from them.
+    """
+
+    kind: Kind
+    inputs: int = 0
+    """0 until `at` or the first update fixes it."""
+    covariates: int = 0
+    """The q of varying coefficients, without the intercept."""
+    c: Floats | None = None
+    plugin: bool = False
+    alpha: float | None = None
+    degree: int | None = None
+    scaled: bool = False
+    kernel: str = "gaussian"
+    beta: tuple[float, float] | None = None
+    """(a, b) in the weights beta_n = min(1, a n^-b) of (2.3)."""
+    theta: tuple[float, float] | None = None
+    """(a, b) in theta_i = 1 - exp(-a i^-b) of (2.10)."""
+    at: Floats | None = None
+    """(m, inputs)."""
+    truth: Floats | None = None
+    """The true values at `at`."""
+    lower: Floats = field(default_factory=lambda: np.full(1, -np.inf))
+    """With `upper`, the support: infinite where unknown, one period apart for a circular input."""
+    upper: Floats = field(default_factory=lambda: np.full(1, np.inf))
+    period: Floats = field(default_factory=lambda: np.zeros(1))
+    """0 for an input that is not circular."""
+    half_life: float | None = None
+    timed: bool = False
+    """Whether `half_life` is in seconds rather than observations."""
+    budget: int | None = None
+    """The most bytes that cells may take, at least 4,096. None leaves it to the method."""
+    drift: int = 0
+    """How many of the latest observations are compared with the long run. 0 turns drift off."""
+
+    def sized(self, inputs: int, covariates: int = 0) -> "Settings":
+        """These settings for a known number of inputs and covariates."""
+        if not 1 <= inputs <= MAX_INPUTS or covariates > MAX_COVARIATES:
+            raise ValueError(
+                f"the data has {inputs} inputs and {covariates} covariates; an estimator takes 1 "
+                f"to {MAX_INPUTS} inputs and up to {MAX_COVARIATES} covariates, one column each"
+            )
+
+        def per_input(keyword: str, values: Floats) -> Floats:
+            if len(values) not in (1, inputs):
+                raise ValueError(
+                    f"{keyword} has {len(values)} entries, but the data has {inputs} inputs; "
+                    "give one for all inputs, or one for each"
+                )
+            return np.resize(values, inputs)
+
+        return replace(
+            self,
+            inputs=inputs,
+            covariates=covariates,
+            c=None if self.c is None else per_input("c", self.c),
+            period=per_input("period", self.period),
+            lower=per_input("bounds", self.lower),
+            upper=per_input("bounds", self.upper),
+        )

@@ -1,0 +1,88 @@
+"""JSON Lines. Each line is read exactly as the worker reads a record's value."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+
+from stream_app.errors import UserError
+from stream_app.files.options import ReadOptions
+from stream_app.files.source import Source
+from stream_app.files.table import Messages, Table
+from stream_app.messages.columns import Columns, Fields, Labels
+from stream_app.messages.limits import MAX_NESTING, Unusable
+from stream_app.messages.observations import ROW_BITS, ObservationDecoder
+from stream_app.messages.records import Records
+
+SAMPLE_LINES = 1000
+
+
+class JsonLinesTable(Table):
+    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+        super().__init__(source, wanted, options)
+        blocks = source.blocks()
+        self._first_block = next(blocks)
+        if re.match(r"\s*(\[|\{[ \t]*\n)", self._first_block):
+            raise UserError(
+                f"{source.name} is one JSON document, not one object on each line; "
+                "jq -c '.[]' turns an array into lines."
+            )
+        self._blocks = chain([self._first_block], blocks)
+        names: dict[str, None] = {}
+        for line in self._first_block.split("\n", SAMPLE_LINES)[:-1]:
+            with suppress(ValueError, RecursionError):
+                names |= dict.fromkeys(_paths(json.loads(line), ""))
+        self.names = list(names)
+
+    def require(self, field: str, reader: str) -> None:
+        # Lines need not have the same members, so only a file read to its end can lack one.
+        if self.source.ended and f'"{field.rpartition(".")[2]}"' not in self._first_block:
+            super().require(field, reader)
+
+    def columns(self, readings: Sequence[Fields]) -> Iterator[list[Columns]]:
+        decoders = [ObservationDecoder(fields) for fields in readings]
+        for lines, _, records in self._records():
+            decoded = [decoder.decode(records) for decoder in decoders]
+            self._count(lines, {k: v for each in decoded for k, v in each.rejects.items()})
+            yield [Columns(got.size, got.numbers, got.texts) for got, _, _ in decoded]
+
+    def messages(self, key: str | None) -> Iterator[Messages]:
+        decoder = ObservationDecoder(Fields(texts=() if key is None else (key,)))
+        for lines, values, records in self._records():
+            columns, rejects, _ = decoder.decode(records)
+            self._count(lines, rejects)
+            assert columns.positions is not None
+            record_of = columns.positions >> ROW_BITS
+            keys = columns.texts[key] if key else Labels(np.zeros_like(record_of), [None])
+            kept, first_rows, rows = np.unique(record_of, return_index=True, return_counts=True)
+            if (mixed := keys.codes != np.repeat(keys.codes[first_rows], rows)).any():
+                raise self.fault(
+                    lines[record_of[mixed][0]],
+                    f'a batch with several values of "{key}" has no one record key. '
+                    f'Leave out --key, and give the model key = "{key}".',
+                )
+            yield Messages(keys.take(first_rows), [values[record] for record in kept.tolist()])
+
+    def _records(self) -> Iterator[tuple[list[int], list[bytes], Records]]:
+        first = 1
+        for text in self._blocks:
+            stripped = list(map(bytes.strip, text.encode().split(b"\n")[:-1]))
+            lines = [line for line, value in enumerate(stripped, first) if value]
+            first += len(stripped)
+            if values := list(filter(None, stripped)):
+                yield lines, values, Records.of([(None, value) for value in values])
+
+    def _count(self, lines: list[int], rejects: dict[int, Unusable]) -> None:
+        for record, fault in sorted(rejects.items()):
+            self.skip(fault.reason.replace("_", " "), lines[record], fault.detail)
+
+
+def _paths(value: object, prefix: str) -> Iterator[str]:
+    if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
+        for name, member in value.items():
+            yield from _paths(member, f"{prefix}{name}.")
+    elif prefix:
+        yield prefix[:-1]

@@ -1,0 +1,91 @@
+"""What every format provides, and the account of what was left out."""
+
+import difflib
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stream_app.errors import UserError
+from stream_app.files.options import ReadOptions
+from stream_app.files.source import Source
+from stream_app.messages.columns import Columns, Fields, Labels
+
+MAX_NAMES_SHOWN = 30
+
+
+class Messages(NamedTuple):
+    """One JSON object for each row, with its record key."""
+
+    keys: Labels
+    values: list[bytes]
+
+
+@dataclass
+class Skips:
+    count: int
+    first: str  # the place and the detail of the first such row
+
+
+class Table(ABC):
+    """A file that is read once, by `columns` or by `messages`."""
+
+    unit = "line"
+    names: list[str]
+
+    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+        self.source = source
+        self.options = options
+        self.wanted = wanted
+        self.skipped: dict[str, Skips] = {}
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def columns(self, readings: Sequence[Fields]) -> Iterator[list[Columns]]:
+        """Each run of rows, once for each reading. A row with an unreadable value is skipped."""
+
+    @abstractmethod
+    def messages(self, key: str | None) -> Iterator[Messages]:
+        """Each run of rows as observations, keyed by the column `key`."""
+
+    @property
+    def fraction_read(self) -> float | None:
+        return self.source.fraction_read
+
+    def require(self, field: str, reader: str) -> None:
+        """Stop unless the file has this field. `reader` says who wants it."""
+        if field in self.names:
+            return
+        shown = ", ".join(f'"{name[:60]}"' for name in self.names[:MAX_NAMES_SHOWN]) or "none"
+        if len(self.names) > MAX_NAMES_SHOWN:
+            shown += f" and {len(self.names) - MAX_NAMES_SHOWN} more"
+        close = difflib.get_close_matches(fold(field), {fold(name) for name in self.names}, n=1)
+        hint = [f' Did you mean "{name}"?' for name in self.names if fold(name) in close]
+        raise UserError(
+            f'{reader} reads field "{field}", but {self.source.name} has {shown}.{"".join(hint[:1])}'
+        )
+
+    def skip(self, reason: str, place: int, detail: str = "", count: int = 1) -> None:
+        first = f"{self.unit} {place}" + (f": {detail}" if detail else "")
+        self.skipped.setdefault(reason, Skips(0, first)).count += count
+
+    def fault(self, place: int, message: str) -> UserError:
+        return UserError(f"{self.source.name}, {self.unit} {place}: {message}")
+
+
+def fold(name: str) -> str:
+    """A column's name, without the case, spaces and accents' encoding that re-saving changes."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def respell(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
+    """Give a column the wanted spelling, where it is the only one that could be meant."""
+    wanted = list(dict.fromkeys(wanted))
+    respelt = list(names)
+    for field in wanted:
+        alike = [place for place, name in enumerate(respelt) if fold(name) == fold(field)]
+        if len(alike) == 1 and respelt[alike[0]] not in wanted:
+            respelt[alike[0]] = field
+    return respelt

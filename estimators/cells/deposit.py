@@ -1,0 +1,135 @@
+"""The loop that every row passes through: find its cell and add it, or make it wait."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from estimators.arrays import Floats
+from estimators.cells.layout import (
+    END,
+    FOLD_ROWS,
+    FOLDS,
+    LIGHTEST,
+    LOW,
+    MEAN,
+    ROOM,
+    WEIGHT,
+    WEIGHT2,
+)
+
+BLOCK = 128
+"""Rows whose strips are searched for together."""
+
+
+@njit(cache=True, error_model="numpy")
+def locate(edges: Floats, values: Floats, found: NDArray[np.uint64]) -> None:
+    """For each value, the last of the sorted edges that is not above it, or else the first.
+
+    All the binary searches advance together, which leaves no branch to mispredict.
+    """
+    for row in range(len(values)):
+        found[row] = 0
+    remaining = len(edges)
+    while remaining > 1:
+        half = np.uint64(remaining // 2)
+        for row in range(len(values)):
+            found[row] += half * np.uint64(edges[found[row] + half] <= values[row])
+        remaining -= remaining // 2
+
+
+@njit(cache=True, error_model="numpy")
+def deposit(
+    input_marks: tuple[int, ...],
+    value_marks: tuple[int, ...],
+    x: Floats,
+    covariates: Floats,
+    y: Floats,
+    weights: Floats,
+    numbers: Floats,
+    row: int,
+    first_number: int,
+    strips0: Floats,
+    strips1: Floats,
+    table: Floats,
+    fence: Floats,
+    waiting: Floats,
+    waiting_count: int,
+) -> tuple[int, int]:
+    """Add rows from `row` on, until they end or `waiting` is full. Return both new positions.
+
+    Only the lengths of the marks matter. A tuple's length is known when compiling, so the loops
+    over inputs and values unroll. Rows are numbered by `numbers`, or if that is empty from
+    `first_number`. `fence` is the screen's origin and reach.
+    """
+    inputs, values = len(input_marks), len(value_marks)
+    first_fold = MEAN + values + values * (values + 1) // 2
+    has_cells = table.size > 0
+    column = np.empty(BLOCK)
+    found = np.zeros((2, BLOCK), np.uint64)
+    z = np.empty(values)
+    while row < len(weights):
+        size = min(BLOCK, len(weights) - row)
+        for axis in range(inputs):
+            for k in range(size):
+                column[k] = x[np.uint64(row + k), axis]
+            locate((strips1 if axis else strips0)[LOW], column[:size], found[axis])
+
+        for k in range(size):
+            at = np.uint64(row + k)
+            weight = weights[at]
+            if weight < LIGHTEST:
+                continue
+            number = np.uint64(numbers[at]) if len(numbers) else np.uint64(first_number) + at
+            i, j = found[0, k], found[1, k]
+
+            fits = has_cells
+            if fits:
+                z[0] = x[at, 0] - strips0[LOW, i]
+                fits = (z[0] >= 0) & (x[at, 0] < strips0[END, i]) & (strips0[ROOM, i] >= weight)
+                if inputs == 2:
+                    z[1] = x[at, 1] - strips1[LOW, j]
+                    fits &= (z[1] >= 0) & (x[at, 1] < strips1[END, j])
+                    fits &= strips1[ROOM, j] >= weight
+                for a in range(values - inputs):
+                    value = y[at] if inputs + a == values - 1 else covariates[at, a]
+                    z[inputs + a] = value - fence[0, a]
+                    fits &= abs(z[inputs + a]) <= fence[1, a]
+
+            if not fits:
+                if waiting_count == len(waiting):
+                    return row + k, waiting_count
+                for a in range(inputs):
+                    waiting[waiting_count, a] = x[at, a] + 0.0  # -0.0 becomes 0.0
+                for a in range(values - inputs):
+                    value = y[at] if inputs + a == values - 1 else covariates[at, a]
+                    waiting[waiting_count, inputs + a] = value + 0.0
+                waiting[waiting_count, values] = weight
+                waiting[waiting_count, values + 1] = number
+                waiting_count += 1
+                continue
+
+            strips0[ROOM, i] -= weight
+            if inputs == 2:
+                strips1[ROOM, j] -= weight
+
+            fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
+            if fold < FOLDS - 1:
+                place = np.uint64(first_fold + fold * (1 + values - inputs))
+                table[i, j, place] += weight
+                for a in range(values - inputs):
+                    table[i, j, place + np.uint64(1 + a)] += weight * z[inputs + a]
+
+            # West's weighted update of a mean and a scatter.
+            before = table[i, j, WEIGHT]
+            share = weight / (before + weight)
+            table[i, j, WEIGHT] = before + weight
+            table[i, j, WEIGHT2] += weight * weight
+            for a in range(values):
+                z[a] -= table[i, j, MEAN + a]
+                table[i, j, MEAN + a] += share * z[a]
+                for b in range(a + 1):
+                    table[i, j, MEAN + values + a * (a + 1) // 2 + b] += (
+                        before * share * z[a] * z[b]
+                    )
+        row += size
+    return row, waiting_count

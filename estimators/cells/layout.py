@@ -1,0 +1,92 @@
+"""Where each number lives in the store's arrays, and how many fit in the byte budget.
+
+A row's values are z = (inputs, covariates, y); a density has only inputs. There are three arrays:
+
+- `strips`, (3, count) for each input: sorted, disjoint ranges [LOW, END) and their ROOM, the weight
+  that each may still take. A single value v is the range from v to the next float.
+- `table`, (strips of input 0, strips of input 1 or 1, cell size): for each cell its WEIGHT, its
+  WEIGHT2 (the sum of squared weights), the MEAN of z, the lower triangle of z's scatter about that
+  mean, and for each fold but the last its weight and its sums of the covariates and y. Inputs are
+  measured from their strip's LOW and the rest from the screen's origin, so offsets cost no digits.
+- `waiting`, (rows, len(z) + 2): z, the weight and the row's number in the stream.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from estimators.settings import Settings
+from estimators.state import MAX_STATE_BYTES
+
+LOW, END, ROOM = range(3)
+WEIGHT, WEIGHT2, MEAN = range(3)
+
+FOLDS = 5
+"""More folds measure serial correlation more steadily, and leave bytes for fewer cells."""
+FOLD_ROWS = 128
+"""Consecutive rows that share a fold. Correlation over more rows than this is partly missed."""
+
+LARGEST = 1e80
+"""Rows with a larger value are set aside, so that no sum of squares can overflow."""
+LIGHTEST = 1e-140
+"""A smaller weight counts as 0, so that no squared weight can underflow."""
+
+DEFAULT_BUDGET = {1: 32_000, 2: 990_000}
+FRAME_BYTES = 512
+"""The part of the budget left for the settings and the frame around the state."""
+WAITING_SHARE = 1 / 6
+"""The part left for waiting rows. More means rarer rebuilds and fewer cells."""
+FEWEST_WAITING = 48
+FEWEST_STRIPS = 8
+COVARIATE_STRIPS = {1: 200, 2: 32}
+"""With covariates a cell is larger, and the default budget grows to hold this many strips."""
+
+
+class Layout(NamedTuple):
+    """The sizes that follow from an estimator's settings."""
+
+    inputs: int
+    values: int
+    """len(z)."""
+    cell_size: int
+    most_strips: int
+    most_waiting: int
+    first_waiting: int
+    """Until there are cells, waiting rows may take the whole budget."""
+
+    @property
+    def first_fold(self) -> int:
+        """Where a cell's folds start."""
+        return self.cell_size - (FOLDS - 1) * (1 + self.values - self.inputs)
+
+
+@lru_cache(maxsize=256)
+def layout_for(settings: Settings) -> Layout:
+    """Divide the budget, or raise ValueError if it is too small."""
+    inputs = settings.inputs
+    if inputs > 2:
+        raise ValueError(f'cells take one or two inputs, not {inputs}; set c="plugin" and at')
+    values = inputs + settings.covariates + (settings.kind != "density")
+    cell_size = MEAN + values + values * (values + 1) // 2 + (FOLDS - 1) * (1 + values - inputs)
+    row_bytes = 8 * (values + 2)
+    frame = FRAME_BYTES + 16 * (values - inputs)
+
+    def strip_bytes(count: int) -> int:
+        return 8 * (count**inputs * cell_size + 3 * count * inputs)
+
+    budget = settings.budget or DEFAULT_BUDGET[inputs]
+    if settings.covariates and not settings.budget:
+        wanted = int(strip_bytes(COVARIATE_STRIPS[inputs]) / (1 - WAITING_SHARE))
+        budget = min(max(budget, wanted), MAX_STATE_BYTES // 2)
+    most_waiting = max(FEWEST_WAITING, int(budget * WAITING_SHARE / row_bytes))
+    free = budget - frame - most_waiting * row_bytes
+    if free < strip_bytes(FEWEST_STRIPS):
+        needed = frame + FEWEST_WAITING * row_bytes + strip_bytes(FEWEST_STRIPS)
+        raise ValueError(
+            f"budget is {budget} bytes, too few for {inputs} inputs and {settings.covariates} "
+            f"covariates; raise it to {int(needed / (1 - WAITING_SHARE)) + 1} or more"
+        )
+    most_strips = int((free / (8 * cell_size + 24 * (inputs == 1))) ** (1 / inputs))
+    while strip_bytes(most_strips) > free:
+        most_strips -= 1
+    first_waiting = (budget - frame) // row_bytes
+    return Layout(inputs, values, cell_size, most_strips, most_waiting, first_waiting)

@@ -1,0 +1,64 @@
+"""Telling absurd values of y, or of a covariate, from a heavy tail or a change of regime.
+
+Each column has an origin and a reach: the furthest from the origin that an accepted value has been.
+A value further out waits, and is judged here with the other waiting rows.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimators.arrays import Floats
+
+ORIGIN, REACH = range(2)
+
+LEAP = 1000.0
+"""A value is suspect if it lies this many times further out than any before it. A Cauchy tail does
+that at one record in LEAP; a lower figure would catch milder sentinels and more of such tails."""
+BURST = 32
+BURST_ROWS = 640
+"""BURST suspects within BURST_ROWS rows are a new regime, such as a turbine that starts to run."""
+WILD = 1e12
+"""A burst this far out is still suspect: it is a stuck sensor far more often than a regime."""
+COMMON = 0.2
+"""Suspects that make up this share of the whole stream are its data, however far out."""
+
+
+def first_fence(values: Floats) -> Floats:
+    """Each column's median, and its median distance from that, which absurd values cannot move."""
+    fence = np.empty((2, values.shape[1]))
+    middle = (len(values) - 1) // 2
+    fence[ORIGIN] = np.sort(values, axis=0)[middle]
+    fence[REACH] = np.sort(np.abs(values - fence[ORIGIN]), axis=0)[middle]
+    return fence
+
+
+def screen(
+    values: Floats, numbers: Floats, fence: Floats, dropped: int
+) -> NDArray[np.bool_] | None:
+    """Widen the fence to take in what is believable. Mark the other rows, or None if all pass.
+
+    `numbers` are the rows' places in the stream, and `dropped` counts earlier suspects.
+    """
+    distances = np.abs(values - fence[ORIGIN])
+    doubtful = False
+    for column, furthest in enumerate(distances.max(axis=0).tolist()):
+        reach = fence[REACH, column]
+        if furthest > LEAP * reach:
+            furthest = _believable(distances[:, column], numbers, reach, dropped)
+            doubtful = True
+        fence[REACH, column] = max(reach, furthest)
+    return (distances > fence[REACH]).any(axis=1) if doubtful else None
+
+
+def _believable(distances: Floats, numbers: Floats, reach: float, dropped: int) -> float:
+    """The furthest distance that can be reached from `reach` with no unexplained leap."""
+    for distance in np.unique(distances[distances > reach]).tolist():
+        if distance > (LEAP * reach or WILD):
+            suspects = numbers[distances >= distance]
+            spans = suspects[BURST - 1 :] - suspects[: max(len(suspects) - BURST + 1, 0)]
+            burst = distance < WILD and (spans < BURST_ROWS).any()
+            common = dropped + len(suspects) > COMMON * (numbers[-1] + 1)
+            if not (burst or common):
+                break
+        reach = distance
+    return reach

@@ -1,0 +1,114 @@
+"""One `[[model]]` table: which rows count, how they are keyed, and which estimator they feed."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    StrictBool,
+    StrictStr,
+    model_validator,
+)
+
+# The settings that name each estimator's `update` arguments, in order.
+ARGUMENTS = {
+    "density": ("x",),
+    "regression": ("x", "y"),
+    "nearest-neighbor": ("x", "y"),
+    "varying-coefficient": ("u", "x", "y"),
+}
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('is not a time zone; use a name such as "Europe/Berlin"') from None
+    return name
+
+
+FieldName = Annotated[str, Field(min_length=1)]
+FieldNames = Annotated[tuple[FieldName, ...], BeforeValidator(_as_list), Field(max_length=64)]
+Sentinels = Annotated[tuple[FiniteFloat, ...], BeforeValidator(_as_list)]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+Choices = Annotated[
+    tuple[StrictBool | StrictStr | FiniteFloat, ...], BeforeValidator(_as_list), Field(min_length=1)
+]
+
+
+class Interval(BaseModel):
+    """A `where` condition on a number. Both ends are included."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so no row would count")
+        return self
+
+
+class ModelSettings(BaseModel):
+    """Settings not named here are the estimator's keywords, which the library checks."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$", max_length=100)
+    estimator: Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
+    x: FieldNames
+    y: FieldNames = ()
+    u: FieldNames = ()
+    weight: FieldName | None = None
+    key: FieldNames | None = None
+    where: dict[FieldName, Interval | Choices] = {}
+    time: FieldName | None = None
+    timezone: TimeZone = "UTC"
+    missing: Sentinels = ()
+    backfill: bool = False
+
+    @model_validator(mode="after")
+    def _has_its_arguments(self) -> Self:
+        for setting in ("x", "y", "u"):
+            needed = setting in ARGUMENTS[self.estimator]
+            if needed != bool(getattr(self, setting)):
+                verdict = "needs" if needed else "takes no"
+                raise ValueError(f'a {self.estimator} model {verdict} "{setting}"')
+        if len(self.y) > 1:
+            raise ValueError('"y" is one field; add a model for each response')
+        return self
+
+    @property
+    def arguments(self) -> list[tuple[str, ...]]:
+        """The fields of each argument of the estimator's `update`."""
+        return [getattr(self, setting) for setting in ARGUMENTS[self.estimator]]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def forgets_by_time(self) -> bool:
+        return isinstance((self.model_extra or {}).get("half_life"), str)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """Everything that gives stored state its meaning, as JSON values."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"backfill"})
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(self.definition, sort_keys=True).encode()).hexdigest()[:16]

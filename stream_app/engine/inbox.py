@@ -1,0 +1,113 @@
+"""A shard's rows between two checkpoints.
+
+Rows wait here, not in estimators: a row takes some 30 bytes and an estimator a thousand times
+that, so memory does not depend on the number of keys, and a failed checkpoint has nothing to undo.
+
+A router sends each source partition's rows in order, from a point that has already arrived. So a
+row is new exactly when its position is past the last one counted from that source.
+"""
+
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.engine.curve import Curve
+from stream_app.engine.model import Model
+from stream_app.messages import stored
+from stream_app.messages.parcel import DeleteKey, Parcel, Rows, decode_routed
+from stream_app.messages.records import Records
+from stream_app.messages.snapshot import curve_key, encode_snapshot
+from stream_app.messages.stored import Progress, State, Summary
+
+# Roughly what Python spends on a parcel's objects, and on each of its keys.
+_PARCEL_OVERHEAD, _KEY_OVERHEAD = 1000, 64
+
+
+class Change(NamedTuple):
+    """A curve's new state and snapshot, or None for all three if it is deleted."""
+
+    key: bytes
+    state: bytes | None = None
+    snapshot: bytes | None = None
+    summary: Summary | None = None
+
+
+@dataclass
+class Pending:
+    rows: dict[int, list[Rows]] = field(default_factory=lambda: defaultdict(list))
+    deleted: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    size: int = 0  # bytes
+
+    def fold(
+        self, models: Mapping[int, Model], read: Callable[[bytes], State | None], now: float
+    ) -> Iterator[Change]:
+        """Apply the rows to the stored states. Rows of a model that is gone are dropped."""
+        for generation, model in models.items():
+            deleted = set(self.deleted.get(generation, ()))
+            parts = self.rows.get(generation)
+            for key, values in Rows.join(parts).by_key() if parts else ():
+                name = curve_key(model.name, key)
+                before = None if key in deleted else read(name)
+                deleted.discard(key)
+                if before and before.summary.generation == generation:
+                    curve = Curve.restore(model, before)
+                else:
+                    curve = Curve.new(model, key)
+                curve.update(values)
+                snapshot = curve.snapshot()
+                state = curve.state(snapshot, now)
+                yield Change(name, stored.dump(state), encode_snapshot(snapshot), state.summary)
+            for key in deleted:
+                yield Change(curve_key(model.name, key))
+
+
+class Inbox:
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+        self.pending = Pending()
+
+    def accept(self, records: Records, end: int) -> Counter[int]:
+        """Take in routed records up to offset `end`. Returns the new rows of each generation."""
+        accepted: Counter[int] = Counter()
+        for record in range(records.size):
+            message = decode_routed(records.value(record) or b"")
+            if isinstance(message, DeleteKey):
+                self._delete(message)
+            else:
+                accepted[message.generation] += self._add(message)
+        self.progress.offset = end
+        return accepted
+
+    def take(self) -> tuple[Pending, Progress]:
+        """Hand over what is waiting, with the progress that it completes."""
+        pending, self.pending = self.pending, Pending()
+        return pending, copy.deepcopy(self.progress)
+
+    def _add(self, parcel: Parcel) -> int:
+        rows, positions = parcel.open()
+        counted = self.progress.counted.setdefault(parcel.generation, {})
+        seen = self._rows_seen(positions, counted.get(parcel.source, -1))
+        if seen < len(positions):
+            counted[parcel.source] = int(positions[-1])
+            self.pending.rows[parcel.generation].append(rows.take(slice(seen, None)))
+            self.pending.size += rows.values.nbytes + rows.codes.nbytes + positions.nbytes
+            self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
+        return len(positions) - seen
+
+    @staticmethod
+    def _rows_seen(positions: np.ndarray, last_counted: int) -> int:
+        if positions[0] > last_counted:
+            return 0
+        return int(np.searchsorted(positions, last_counted, side="right"))
+
+    def _delete(self, order: DeleteKey) -> None:
+        self.pending.deleted[order.generation].add(order.key)
+        waiting = self.pending.rows[order.generation]
+        for place, rows in enumerate(waiting):
+            others = np.array([key != order.key for key in rows.keys])
+            waiting[place] = rows.take(others[rows.codes])
+        self.pending.size += _PARCEL_OVERHEAD

@@ -1,0 +1,68 @@
+"""A model's settings joined to the library: making its estimator, and feeding it rows."""
+
+import difflib
+import inspect
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+import estimators
+from stream_app.config import ModelSettings
+from stream_app.engine.selection import HOUR
+from stream_app.errors import UserError
+from stream_app.messages.columns import Floats
+
+_CLASSES = {
+    "density": "Density",
+    "regression": "Regression",
+    "varying-coefficient": "VaryingCoefficient",
+    "nearest-neighbor": "NearestNeighbor",
+}
+
+
+class Model:
+    def __init__(self, settings: ModelSettings, generation: int = 0) -> None:
+        self.settings = settings
+        self.name = settings.name
+        self.generation = generation
+        self.fingerprint = settings.fingerprint
+        self.inputs = list(settings.arguments[0])
+        self._class = getattr(estimators, _CLASSES[settings.estimator])
+        self._keywords = settings.keywords
+        hours = [24 if HOUR.fullmatch(name) else None for name in self.inputs]
+        if any(hours) and "bounds" not in self._keywords:
+            self._keywords.setdefault("period", hours)
+        edges = accumulate(map(len, settings.arguments), initial=0)
+        self._arguments = [a if b == a + 1 else slice(a, b) for a, b in pairwise(edges)]
+
+    def new_estimator(self) -> estimators.Estimator:
+        return self._class(**self._keywords)
+
+    def update(self, estimator: Any, values: Floats) -> None:
+        """`values` is as `select` lays it out: the arguments, any weight, then the time."""
+        arguments = (values[:, columns] for columns in self._arguments)
+        weights = values[:, -2] if self.settings.weight else None
+        time = values[:, -1] if self.settings.forgets_by_time else None
+        estimator.update(*arguments, weights=weights, time=time)
+
+    def check(self) -> None:
+        """Fail now on whatever the estimator would refuse at its first observation."""
+        keywords = inspect.signature(self._class).parameters
+        known = [*ModelSettings.model_fields, *keywords]
+        for unknown in self._keywords.keys() - keywords.keys():
+            close = difflib.get_close_matches(unknown, known, n=1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"It takes {', '.join(known)}."
+            raise UserError(f'model "{self.name}": unknown setting "{unknown}". {hint}')
+        try:
+            width = sum(map(len, self.settings.arguments)) + 2
+            self.update(self.new_estimator(), np.ones((1, width)))
+        except (ValueError, TypeError) as error:
+            raise UserError(f'model "{self.name}": {error}.') from None
+
+
+def check_models(settings: list[ModelSettings]) -> list[Model]:
+    models = [Model(each) for each in settings]
+    for model in models:
+        model.check()
+    return models

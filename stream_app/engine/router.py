@@ -1,0 +1,91 @@
+"""A batch of source records to parcels for the keys' owners, and dead letters."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_app.engine.model import Model
+from stream_app.engine.selection import Skip, select
+from stream_app.messages.columns import Fields, Integers
+from stream_app.messages.limits import Unusable
+from stream_app.messages.objects import Unframe
+from stream_app.messages.observations import Decoded, ObservationDecoder
+from stream_app.messages.parcel import Rows, pack, shard_of, sort_by_group
+from stream_app.messages.records import OFFSET, Records
+
+
+@dataclass
+class Routed:
+    # By generation and shard. Each list must reach its shard in order.
+    parcels: dict[tuple[int, int], list[bytes]] = field(default_factory=dict)
+    dead_letters: dict[int, Unusable] = field(default_factory=dict)  # by place in the batch
+    kept: Counter[str] = field(default_factory=Counter)  # rows, by model
+    skipped: dict[str, Counter[Skip]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+class Router:
+    def __init__(
+        self, models: list[tuple[Model, Fields]], shards: int, unframe: Unframe | None = None
+    ) -> None:
+        """Each model comes with the fields by which it judges a record."""
+        self._models = models
+        self._shards = shards
+        self._decoders = {fields: ObservationDecoder(fields, unframe) for _, fields in models}
+
+    def route(self, records: Records, source: str, positions: Mapping[int, int]) -> Routed:
+        """`positions` gives, by generation, the first offset that each model has yet to see."""
+        routed = Routed()
+        decoded: dict[Fields, Decoded] = {}
+        # Newest first: a later model's fields usually include an earlier one's.
+        for model, fields in sorted(self._models, key=lambda pair: -pair[0].generation):
+            if model.generation not in positions:
+                continue
+            first = int(np.searchsorted(records.index[OFFSET], positions[model.generation]))
+            if first == records.size:
+                continue
+            if first:
+                columns, rejects, _ = self._decoders[fields].decode(
+                    records.part(first, records.size)
+                )
+            else:
+                columns, rejects, _ = self._decode_once(records, fields, decoded)
+            routed.dead_letters |= {first + record: fault for record, fault in rejects.items()}
+            rows, kept, skipped = select(model.settings, columns)
+            routed.kept[model.name] += len(rows.codes)
+            routed.skipped[model.name] += skipped
+            assert columns.positions is not None
+            for shard, part, places in self._split(rows, columns.positions[kept]):
+                routed.parcels[model.generation, shard] = pack(
+                    model.generation, source, part, places
+                )
+        return routed
+
+    def _decode_once(
+        self, records: Records, fields: Fields, done: dict[Fields, Decoded]
+    ) -> Decoded:
+        for wider, decoded in done.items():
+            if wider == fields or (decoded.plain and fields | wider == wider):
+                return decoded
+        done[fields] = self._decoders[fields].decode(records)
+        return done[fields]
+
+    def _split(self, rows: Rows, positions: Integers) -> Iterator[tuple[int, Rows, Integers]]:
+        keys: dict[int, list[str]] = defaultdict(list)
+        shards, local_codes = [], []
+        for key in rows.keys:
+            shard = shard_of(key, self._shards)
+            shards.append(shard)
+            local_codes.append(len(keys[shard]))
+            keys[shard].append(key)
+        if len(keys) == 1 and len(positions):
+            yield shards[0], rows, positions
+            return
+        order, bounds = sort_by_group(np.array(shards, np.int64)[rows.codes], self._shards)
+        codes = np.array(local_codes, np.uint32)[rows.codes[order]]
+        values, positions = rows.values.take(order, axis=0), positions[order]
+        for shard, names in keys.items():
+            part = slice(bounds[shard], bounds[shard + 1])
+            if part.start < part.stop:
+                yield shard, Rows(names, codes[part], values[part]), positions[part]

@@ -1,0 +1,110 @@
+"""Kafka's record batch format (magic 2) to Records, keeping committed records only.
+
+aiokafka makes several Python objects of each record, which costs more than all the rest of an
+observation's journey.
+"""
+
+import struct
+from collections.abc import Iterable
+
+import numba
+import numpy as np
+from aiokafka import codec
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.util import calc_crc32c
+
+from stream_app.errors import UserError
+from stream_app.messages import records as layout
+from stream_app.messages.columns import Integers
+from stream_app.messages.records import Bytes, Records
+
+# offset, length, magic, CRC, attributes, last offset delta, first and last time, producer, count
+_HEADER = struct.Struct(">qi4xbIhiqqq6xi")
+_LENGTH_END, _CRC_END = 12, 21
+_CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
+_DECOMPRESS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode}
+_DECOMPRESS[4] = codec.zstd_decode
+# Past this, the rest of a highly compressed fetch is left for the next one.
+_UNPACKED_BYTES = 16 << 20
+
+
+def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tuple[Records, int]:
+    """The committed records from offset `start` on, and the offset to fetch next.
+
+    `aborted` is the broker's list of (producer, first offset) for aborted transactions.
+    """
+    upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
+    aborting = set()
+    bodies, headers = [], []
+    at, end, unpacked = 0, start, 0
+    while at + _HEADER.size <= len(fetched) and unpacked < _UNPACKED_BYTES:
+        offset, length, magic, crc, flags, last, first_time, last_time, producer, count = (
+            _HEADER.unpack_from(fetched, at)
+        )
+        if magic != 2:
+            raise UserError(f"Offset {offset} is in a record format older than Kafka 0.11.")
+        batch, at = at, at + _LENGTH_END + length
+        if at > len(fetched):
+            break
+        if length <= 0 or calc_crc32c(fetched[batch + _CRC_END : at]) != crc:
+            raise CorruptRecordException(f"the batch at offset {offset} fails its checksum")
+        end = max(end, offset + last + 1)
+        while upcoming and upcoming[-1][1] <= offset + last:
+            aborting.add(upcoming.pop()[0])
+        if flags & _CONTROL:
+            aborting.discard(producer)
+        elif count > 0 and not (flags & _TRANSACTIONAL and producer in aborting):
+            body = fetched[batch + _HEADER.size : at]
+            if flags & _CODEC:
+                body = _DECOMPRESS[flags & _CODEC](body)
+            stamped = flags & _APPEND_TIME
+            headers += unpacked, count, offset, last_time if stamped else first_time, not stamped
+            bodies.append(body)
+            unpacked += len(body)
+    data = b"".join(bodies)
+    batches = np.array(headers, np.int64).reshape(-1, 5)
+    index = np.empty((6, batches[:, 1].sum()), np.int64)
+    if not _index_records(np.frombuffer(data, np.uint8), batches, index):
+        raise CorruptRecordException(f"a batch after offset {start} is shorter than it says")
+    records = Records(data, index)
+    if early := int(np.searchsorted(index[layout.OFFSET], start)):
+        records = records.part(early, records.size)
+    return records, end
+
+
+@numba.njit(cache=True, inline="always")
+def _varint(data: Bytes, at: int) -> tuple[int, int]:
+    """A zigzag variable-length integer, and the place after it."""
+    value, shift = 0, 0
+    while 0 <= at < len(data):
+        byte = int(np.int64(data[at]))
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+        shift += 7
+    return (value >> 1) ^ -(value & 1), at
+
+
+@numba.njit(cache=True)
+def _index_records(data: Bytes, batches: Integers, index: Integers) -> bool:
+    record = 0
+    for batch in range(len(batches)):
+        at = batches[batch, 0]
+        for _ in range(batches[batch, 1]):
+            length, at = _varint(data, at)
+            following = at + length
+            time_delta, at = _varint(data, at + 1)
+            offset_delta, at = _varint(data, at)
+            key_size, key_start = _varint(data, at)
+            value_size, value_start = _varint(data, key_start + max(key_size, 0))
+            if not (length > 0 and value_start + max(value_size, 0) <= following <= len(data)):
+                return False
+            index[layout.OFFSET, record] = batches[batch, 2] + offset_delta
+            index[layout.TIMESTAMP, record] = batches[batch, 3] + batches[batch, 4] * time_delta
+            index[layout.KEY_START, record] = key_start
+            index[layout.KEY_SIZE, record] = key_size
+            index[layout.VALUE_START, record] = value_start
+            index[layout.VALUE_SIZE, record] = value_size
+            record, at = record + 1, following
+    return True

@@ -1,0 +1,145 @@
+"""How every command reaches the cluster, and which failures are worth retrying."""
+
+import asyncio
+import ssl
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, errors
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.structs import RecordMetadata
+
+from stream_app.config import KafkaSettings
+from stream_app.errors import UserError
+from stream_app.messages.limits import MAX_MESSAGE_BYTES
+
+CONNECT_SECONDS = 5
+REQUEST_SECONDS = 30
+
+# A failure of these kinds passes: the broker is away, or another worker has taken over.
+PASSING = (errors.KafkaError, TimeoutError, ConnectionError)
+_REFUSALS = (
+    errors.ClusterAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.IncompatibleBrokerVersion,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTransactionTimeout,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+)
+
+
+def raise_if_refused(error: BaseException, doing: str) -> None:
+    """Stop where retrying cannot help."""
+    refusal = error if isinstance(error, _REFUSALS) else error.__cause__
+    if isinstance(refusal, _REFUSALS):
+        raise UserError(
+            f"Kafka refused {doing}: {describe(refusal)}. Nothing is lost; see the topic settings"
+            " and ACLs in docs/clusters.md."
+        ) from error
+
+
+def describe(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def client_options(kafka: KafkaSettings) -> dict[str, Any]:
+    """The keywords that every aiokafka client takes."""
+    return {
+        "bootstrap_servers": _addresses(kafka),
+        "request_timeout_ms": REQUEST_SECONDS * 1000,
+        **_security(kafka),
+    }
+
+
+async def reach(kafka: KafkaSettings) -> None:
+    """Return if a broker accepts us; otherwise say why not. aiokafka's bootstrap hides that."""
+    try:
+        hosts = collect_hosts(_addresses(kafka), randomize=False)
+    except ValueError:
+        raise UserError(f'kafka.brokers = "{kafka.brokers}" is not a list of host:port.') from None
+    causes = []
+    for host, port, _ in hosts:
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                connection = await create_conn(host, port, **_security(kafka))
+        except (OSError, OverflowError, errors.KafkaError) as error:
+            causes.append(f"{host}:{port}: {_why_unreachable(error, kafka)}")
+        else:
+            connection.close()
+            return
+    raise UserError(f"Cannot use Kafka at {'; '.join(causes)}.")
+
+
+async def start_producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
+    """A producer that waits for all replicas and never reorders."""
+    defaults = {"max_request_size": MAX_MESSAGE_BYTES, "max_batch_size": 900_000}
+    producer = AIOKafkaProducer(
+        **client_options(kafka), client_id=kafka.id, enable_idempotence=True, **defaults | options
+    )
+    try:
+        await producer.start()
+    except BaseException:
+        await discard(producer)
+        raise
+    return producer
+
+
+async def acknowledged(sent: list["asyncio.Future[RecordMetadata]"]) -> list[RecordMetadata]:
+    """Wait for every send, and raise the first failure. aiokafka's flush and commit hide them."""
+    return [await future for future in sent]
+
+
+async def discard(producer: AIOKafkaProducer) -> None:
+    """Close a producer whose unsent records no longer matter; `stop` alone may wait for ever."""
+    with suppress(*PASSING):
+        await asyncio.wait_for(producer.stop(), 1)
+    if (sender := producer._sender.sender_task) is not None:
+        sender.cancel()
+    await producer.client.close()
+
+
+def _addresses(kafka: KafkaSettings) -> list[str]:
+    return [address.strip() for address in kafka.brokers.split(",")]
+
+
+def _security(kafka: KafkaSettings) -> dict[str, Any]:
+    tls = kafka.tls or kafka.ca_file or kafka.cert_file
+    options: dict[str, Any] = {
+        "security_protocol": ("SASL_" if kafka.sasl else "") + ("SSL" if tls else "PLAINTEXT")
+    }
+    if tls:
+        options["ssl_context"] = _tls_context(kafka)
+    if kafka.password:
+        options["sasl_mechanism"] = kafka.sasl
+        options["sasl_plain_username"] = kafka.username
+        options["sasl_plain_password"] = kafka.password.get_secret_value()
+    return options
+
+
+def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
+    setting = f'kafka.ca_file "{kafka.ca_file}"'
+    try:
+        context = ssl.create_default_context(cafile=kafka.ca_file)
+        if kafka.cert_file:
+            setting = f'kafka.cert_file "{kafka.cert_file}" and its key'
+            password = kafka.key_password.get_secret_value() if kafka.key_password else ""
+            context.load_cert_chain(kafka.cert_file, kafka.key_file, password)
+    except OSError as error:
+        raise UserError(f"Cannot load {setting}: {error.strerror}.") from None
+    return context
+
+
+def _why_unreachable(error: Exception, kafka: KafkaSettings) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); check kafka.ca_file"
+    if isinstance(error, errors.SaslAuthenticationFailed | errors.AuthenticationFailedError):
+        return f'it refused the login of "{kafka.username}"; check kafka.username and the password'
+    if isinstance(error, TimeoutError):
+        return f"no answer in {CONNECT_SECONDS} seconds; check the address and kafka.tls"
+    if isinstance(error, errors.KafkaError | ssl.SSLError | ConnectionResetError):
+        return f"it broke off ({describe(error)}); check kafka.tls, kafka.cert_file and kafka.sasl"
+    cause = "connection refused" if isinstance(error, ConnectionRefusedError) else describe(error)
+    return f"{cause}; set --broker, or start a local one with `livecurve broker`"

@@ -1,0 +1,156 @@
+"""Record values to objects: one msgspec call for a run of sound records, else one at a time.
+
+Both ways accept the same records and give the same objects, so the result for a record never
+depends on its neighbours.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.messages.columns import Integers
+from stream_app.messages.limits import MAX_NESTING, MAX_RECORD_BYTES, Reason, Unusable
+from stream_app.messages.records import VALUE_SIZE, VALUE_START, Bytes, Records
+
+# Turns a value with schema-registry framing into a dict, or raises Unusable.
+Unframe = Callable[[bytes], dict[str, Any]]
+
+_OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
+_BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
+_ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
+
+
+class ObjectDecoder:
+    """Decodes the named members of each record's JSON object, and skips the rest."""
+
+    def __init__(self, members: Iterable[str], unframe: Unframe | None = None) -> None:
+        self.attributes = {member: f"member{place}" for place, member in enumerate(members)}
+        self._type = msgspec.defstruct(
+            "Observation",
+            [(attribute, Any, None) for attribute in self.attributes.values()],  # type: ignore[misc]
+            rename={attribute: member for member, attribute in self.attributes.items()},
+            gc=False,
+        )
+        self._json = msgspec.json.Decoder(self._type)
+        self._unframe = unframe
+
+    def decode(self, records: Records, rejects: dict[int, Unusable]) -> list[Any]:
+        """One object per record. An unusable record gets an empty one, and is put in `rejects`."""
+        starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
+        lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
+        text = memoryview(lines)
+
+        def alone(record: int) -> Any:
+            try:
+                return self._decode_one(records.value(record))
+            except Unusable as fault:
+                rejects[record] = fault.with_traceback(None)
+                return self._type()
+
+        def together(start: int, stop: int) -> list[Any]:
+            try:
+                objects = self._json.decode_lines(str(text[bounds[start] : bounds[stop]], "utf-8"))
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                objects = []
+            if len(objects) == stop - start:
+                return objects
+            if stop - start <= _ONE_BY_ONE:
+                return [alone(record) for record in range(start, stop)]
+            step = max(_ONE_BY_ONE, (stop - start) // _ONE_BY_ONE + 1)
+            runs = (together(at, min(at + step, stop)) for at in range(start, stop, step))
+            return [decoded for run in runs for decoded in run]
+
+        objects = together(0, records.size)
+        for record in np.flatnonzero(suspect).tolist():
+            objects[record] = alone(record)
+        return objects
+
+    def _decode_one(self, value: bytes | None) -> Any:
+        if value is None:
+            raise Unusable(Reason.TOMBSTONE, "the record has no value")
+        if len(value) > MAX_RECORD_BYTES:
+            raise Unusable(Reason.TOO_LARGE, f"{len(value)} bytes, over {MAX_RECORD_BYTES}")
+        if len(value) >= 5 and value[0] == 0:
+            if self._unframe is None:
+                detail = "the value has schema-registry framing; set avro.url to read it"
+                raise Unusable(Reason.NO_SCHEMA_REGISTRY, detail)
+            members = self._unframe(value)
+            return self._type(*map(members.get, self.attributes))
+        if _is_too_deep(np.frombuffer(value, np.uint8), 0, len(value)):
+            raise Unusable(Reason.TOO_DEEP, f"nested more than {MAX_NESTING} levels deep")
+        try:
+            return self._decode_text(value.decode("utf-8-sig"))
+        except UnicodeError as error:
+            raise Unusable(Reason.INVALID_UTF8, str(error)) from None
+        except msgspec.ValidationError as error:
+            reason = Reason.OVERFLOW if "out of range" in str(error) else Reason.NOT_AN_OBJECT
+            raise Unusable(reason, str(error)) from None
+        except (msgspec.DecodeError, ValueError) as error:
+            raise Unusable(Reason.INVALID_JSON, str(error)) from None
+
+    def _decode_text(self, text: str) -> Any:
+        try:
+            return self._json.decode(text)
+        except msgspec.DecodeError:
+            if "NaN" not in text and "Infinity" not in text:
+                raise
+        # Python's json writes these tokens and msgspec refuses them: make them null.
+        parsed = json.loads(text, parse_constant=lambda _: None, parse_float=msgspec.Raw)
+        return self._json.decode(msgspec.json.encode(parsed))
+
+
+@numba.njit(cache=True)
+def _is_too_deep(data: Bytes, start: int, stop: int) -> bool:
+    depth, in_string, at = 0, False, start
+    while at < stop and depth <= MAX_NESTING:
+        byte = data[at]
+        if byte == _QUOTE:
+            in_string = not in_string
+        elif in_string:
+            at += byte == _BACKSLASH
+        else:
+            depth += (byte | _BRACKET_BIT) == _OPEN_OBJECT
+            depth -= (byte | _BRACKET_BIT) == _CLOSE_OBJECT
+        at += 1
+    return depth > MAX_NESTING
+
+
+@numba.njit(cache=True)
+def _join_lines(
+    data: Bytes, starts: Integers, sizes: Integers
+) -> tuple[Bytes, Integers, NDArray[np.bool_]]:
+    """Copy each value onto a line, with `{}` in place of one that is suspect.
+
+    Every line starts with "{" and ends with "}". No JSON value contains "}", newline, "{", so
+    none can span two lines, and as many objects as lines means exactly one on each.
+    """
+    total = 0
+    for size in sizes:
+        total += max(size, 2) + 1
+    lines = np.empty(total, np.uint8)
+    bounds = np.zeros(len(starts) + 1, np.int64)
+    suspect = np.zeros(len(starts), np.bool_)
+    for record in range(len(starts)):
+        start, size, at = starts[record], sizes[record], bounds[record]
+        while size > 2 and data[start + size - 1] == _NEWLINE:
+            size -= 1
+        sound = size >= 2 and sizes[record] <= MAX_RECORD_BYTES
+        if sound and data[start] == _OPEN_OBJECT and data[start + size - 1] == _CLOSE_OBJECT:
+            source, target, opened = data[start : start + size], lines[at : at + size], 0
+            for place in range(size):
+                target[place] = source[place]
+                opened += (source[place] | _BRACKET_BIT) == _OPEN_OBJECT
+            sound = opened <= MAX_NESTING or not _is_too_deep(data, start, start + size)
+        else:
+            sound = False
+        if not sound:
+            suspect[record] = True
+            lines[at], lines[at + 1], size = _OPEN_OBJECT, _CLOSE_OBJECT, 2
+        lines[at + size] = _NEWLINE
+        bounds[record + 1] = at + size + 1
+    return lines, bounds, suspect

@@ -1,0 +1,92 @@
+"""A partition's records as spans of one buffer, so that no Python object is made per record."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.messages.columns import Integers
+
+Bytes = NDArray[np.uint8]
+
+# The rows of Records.index. A size of -1 is a null key or value.
+OFFSET, TIMESTAMP, KEY_START, KEY_SIZE, VALUE_START, VALUE_SIZE = range(6)
+
+
+class Records(NamedTuple):
+    data: bytes
+    index: Integers  # type: ignore[assignment]  # shape (6, records)
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[bytes | None, bytes | None]], offset: int = 0) -> "Records":
+        """Records from (key, value) pairs, at consecutive offsets and time zero."""
+        parts = [part for pair in pairs for part in pair]
+        sizes = np.array([-1 if part is None else len(part) for part in parts], dtype=np.int64)
+        starts = np.cumsum(sizes.clip(0)) - sizes.clip(0)
+        offsets = offset + np.arange(len(pairs))
+        index = np.array([offsets, 0 * offsets, starts[::2], sizes[::2], starts[1::2], sizes[1::2]])
+        return cls(b"".join(filter(None, parts)), index)
+
+    @property
+    def size(self) -> int:
+        return self.index.shape[1]
+
+    @property
+    def buffer(self) -> Bytes:
+        return np.frombuffer(self.data, np.uint8)
+
+    def offset(self, record: int) -> int:
+        return int(self.index[OFFSET, record])
+
+    def key(self, record: int) -> bytes | None:
+        start, size = self.index[KEY_START : KEY_SIZE + 1, record].tolist()
+        return None if size < 0 else self.data[start : start + size]
+
+    def value(self, record: int) -> bytes | None:
+        start, size = self.index[VALUE_START : VALUE_SIZE + 1, record].tolist()
+        return None if size < 0 else self.data[start : start + size]
+
+    def part(self, start: int, stop: int) -> "Records":
+        return Records(self.data, np.ascontiguousarray(self.index[:, start:stop]))
+
+    def distinct_keys(self) -> tuple[Integers, list[bytes]]:
+        """Each record's number in the list of distinct keys. A null key is the empty key."""
+        starts, sizes = self.index[KEY_START], self.index[KEY_SIZE].clip(0)
+        codes, first = _number_spans(self.buffer, starts, sizes)
+        spans = zip(starts[first].tolist(), (starts + sizes)[first].tolist(), strict=True)
+        return codes, [self.data[start:stop] for start, stop in spans]
+
+
+@numba.njit(cache=True)
+def _number_spans(data: Bytes, starts: Integers, sizes: Integers) -> tuple[Integers, Integers]:
+    """Number equal spans alike, through an open-addressing table on their FNV-1a hashes."""
+    slots = 2
+    while slots < 2 * len(starts):
+        slots *= 2
+    table = np.zeros(slots, np.int32)  # a span's number plus one
+    codes = np.empty(len(starts), np.int64)
+    first = np.empty(len(starts), np.int64)
+    distinct = 0
+    for span in range(len(starts)):
+        start, size = starts[span], sizes[span]
+        digest = 0
+        for at in range(start, start + size):
+            digest = (digest ^ data[at]) * 0x100000001B3
+        slot = (digest ^ (digest >> 32)) & (slots - 1)
+        while table[slot]:
+            other = first[table[slot] - 1]
+            if sizes[other] == size:
+                same = 0
+                while same < size and data[start + same] == data[starts[other] + same]:
+                    same += 1
+                if same == size:
+                    break
+            slot = (slot + 1) & (slots - 1)
+        if not table[slot]:
+            first[distinct] = span
+            distinct += 1
+            table[slot] = distinct
+        codes[span] = table[slot] - 1
+    return codes, first[:distinct]

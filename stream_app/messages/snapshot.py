@@ -1,0 +1,59 @@
+"""The value on the estimates topic. It is strict JSON: NaN is written as null."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+Number = float | None
+# One entry a point: a number, or a list for varying coefficients.
+Series = list[Number | list[Number]]
+
+
+class Drift(msgspec.Struct):
+    """How the latest `n` observations differ from the long-run curve."""
+
+    score: Number
+    alarm: bool
+    input: str
+    low: Number
+    high: Number
+    difference: Number
+    n: int
+    recent: Series
+
+
+class Snapshot(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One key's curve. `lower` and `upper` bound the curve, not the observations."""
+
+    version: Literal[1]
+    model: str
+    key: str
+    estimator: str
+    method: str
+    n: int
+    time: datetime | None
+    inputs: list[str]
+    points: list[float | list[float]]
+    estimate: Series
+    lower: Series
+    upper: Series
+    bandwidth: list[Number]
+    mse: Number
+    cmse: Number
+    cmse_basis: Literal["measured", "estimated"]
+    response: str | None = None
+    residual_sd: list[Number] | None = None
+    quantiles: dict[str, Number] | None = None
+    coefficients: list[str] | None = None
+    set_aside: int = 0
+    drift: Drift | None = None
+
+
+encode_snapshot = msgspec.json.Encoder().encode
+decode_snapshot = msgspec.json.Decoder(Snapshot).decode
+
+
+def curve_key(model: str, key: str) -> bytes:
+    """The record key of a curve's snapshots and state. A model's name has no slash."""
+    return f"{model}/{key}".encode()

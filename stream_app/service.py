@@ -1,0 +1,91 @@
+"""A worker process from start to exit."""
+
+import asyncio
+import fcntl
+import gc
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvloop
+from prometheus_client import disable_created_metrics
+
+from stream_app.config import Settings
+from stream_app.engine import check_models
+from stream_app.errors import UserError
+from stream_app.kafka import connection
+from stream_app.kafka.cluster import Cluster
+from stream_app.logs import configure_logs
+from stream_app.web.server import serving
+from stream_app.worker.app import Worker
+
+log = logging.getLogger(__name__)
+
+# Together within the 30 seconds that Kubernetes and Docker are commonly told to wait.
+DRAIN_SECONDS = 15
+LEAVE_SECONDS = 5
+
+
+def run_worker(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT. Raises UserError for what the user must put right."""
+    configure_logs(settings.log)
+    disable_created_metrics()
+    check_models(settings.model)
+    with _sole_use(settings.state.data_dir / settings.kafka.id) as data_dir:
+        uvloop.run(_serve(settings, data_dir))
+
+
+async def _serve(settings: Settings, data_dir: Path) -> None:
+    async with Cluster.connect(settings.kafka) as cluster:
+        worker = Worker(settings, cluster, data_dir)
+        async with serving(worker) as url:
+            await worker.context.prepare()
+            log.info(
+                'Reading "%s" as "%s"; serving %s',
+                settings.kafka.observations,
+                settings.kafka.id,
+                url,
+            )
+            # Start-up's objects are here to stay, and a batch makes many that hold no cycles.
+            gc.freeze()
+            gc.set_threshold(50_000)
+            try:
+                await _run_until_signal(worker, url)
+            finally:
+                await asyncio.wait([asyncio.create_task(worker.stop())], timeout=LEAVE_SECONDS)
+
+
+async def _run_until_signal(worker: Worker, url: str) -> None:
+    loop, failure = asyncio.get_running_loop(), worker.context.failure
+    asked = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, asked.set)
+    worker.context.spawn(worker.start(url))
+    waiting = worker.context.spawn(asked.wait())
+    await asyncio.wait([failure, waiting], return_when=asyncio.FIRST_COMPLETED)
+    if failure.done():
+        failure.result()
+    log.info("Stopping")
+    try:
+        await asyncio.wait_for(worker.drain(), DRAIN_SECONDS)
+    except connection.PASSING:
+        log.warning("Leaving without a last checkpoint; the next owner will redo its work")
+
+
+@contextmanager
+def _sole_use(directory: Path) -> Iterator[Path]:
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        lock = (directory / "lock").open("w")
+    except OSError as error:
+        raise UserError(f"Cannot use {directory}: {error.strerror}. Set --data-dir.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"Another worker is using {directory}. Give each its own --data-dir."
+            ) from None
+        yield directory.absolute()

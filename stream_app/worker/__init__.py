@@ -1,0 +1,1 @@
+"""The Faust application. docs/architecture.md gives the reasons for its shape."""

@@ -1,0 +1,119 @@
+"""What a worker's partitions share: its models, its connections and its fate."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Coroutine
+from typing import Any
+
+from stream_app.config import Settings, model_settings
+from stream_app.engine import Model, fields_of
+from stream_app.engine.router import Router
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.registry import Registry
+from stream_app.kafka.topics import ensure_topics, worker_plans
+from stream_app.messages.records import Records
+from stream_app.worker.metrics import Metrics
+from stream_app.worker.pacer import Pacer
+from stream_app.worker.sender import Sender
+
+log = logging.getLogger(__name__)
+
+# Records are routed only this soon after their topic was seen to be the one we are bound to.
+_VERIFIED_SECONDS = 3
+
+
+class Context:
+    def __init__(
+        self, settings: Settings, cluster: Cluster, metrics: Metrics, pacer: Pacer
+    ) -> None:
+        self.settings = settings
+        self.cluster = cluster
+        self.metrics = metrics
+        self.pacer = pacer
+        self.registry = Registry(cluster)
+        self.sender = Sender(settings.kafka)
+        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        # Every live model of the id. Their rows are applied even if our own file lacks them.
+        self.models: dict[int, Model] = {}
+        self.configured: list[int] = []  # the generations that this worker routes
+        self.router = Router([], settings.kafka.shards)
+        self._verified = -float(_VERIFIED_SECONDS)
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def prepare(self) -> None:
+        """Make or check the topics, and register the configured models."""
+        settings, registry = self.settings, self.registry
+        await registry.load()
+        registry.check_source()
+        registry.check_models(settings.model)
+        if registry.catalog.binding:  # before a lost topic is quietly made anew
+            registry.check_identity(await self.cluster.topics(*registry.binding.topic_ids))
+        topics = await ensure_topics(self.cluster, worker_plans(settings.kafka))
+        await registry.refresh()
+        judged = [
+            (model, fields_of(*(m for m in settings.model if m.timezone == model.timezone)))
+            for model in settings.model
+        ]
+        await registry.register(topics, judged)
+        names = {model.name for model in settings.model}
+        stored = registry.catalog.models
+        self.configured = [g for g in stored if stored[g].definition["name"] in names]
+        await self.refresh_models()
+        for model in self.models.values():
+            if model.name not in names:
+                log.info('Model "%s" is not configured here: its curves are kept', model.name)
+
+    async def refresh_models(self) -> None:
+        await self.registry.refresh()
+        stored = self.registry.catalog.models
+        if stored.keys() == self.models.keys():
+            return
+        for generation in self.models.keys() - stored.keys():
+            log.info('Model "%s" has been deleted', self.models[generation].name)
+        self.models = {g: Model(model_settings(**stored[g].definition), g) for g in stored}
+        routed = [(self.models[g], stored[g].fields) for g in self.configured if g in stored]
+        self.router = Router(routed, self.settings.kafka.shards)
+
+    async def check_topics(self) -> None:
+        asked = time.monotonic()
+        await self.refresh_models()
+        self.registry.check_identity(await self.cluster.topics(*self.registry.binding.topic_ids))
+        self._verified = asked
+
+    @property
+    def in_touch(self) -> bool:
+        return time.monotonic() - self._verified < _VERIFIED_SECONDS
+
+    async def topics_verified(self) -> None:
+        while not self.in_touch:  # noqa: ASYNC110 - a deadline, which no event marks
+            await asyncio.sleep(0.05)
+
+    async def learn_schemas(self, records: Records) -> None:
+        pass
+
+    def count_accepted(self, rows: Counter[int]) -> None:
+        for generation in rows.keys() & self.models.keys():
+            self.metrics.count_observations(self.models[generation].name, rows[generation])
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Start a task whose failure stops the worker."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def fail(self, error: BaseException) -> None:
+        if not self.failure.done():
+            self.failure.set_exception(error)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, self.sender.close(), return_exceptions=True)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)

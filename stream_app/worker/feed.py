@@ -1,0 +1,76 @@
+"""Fetching for the agents: whole partition batches, each exactly where the last one ended."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
+
+from aiokafka import TopicPartition
+
+from stream_app.kafka import connection
+from stream_app.kafka.cluster import Batch, Cluster
+
+log = logging.getLogger(__name__)
+
+# With no backlog, records gather for this long, since a batch costs more than its records do.
+_LINGER_SECONDS = 0.1
+
+
+class Cursor:
+    """A reader's place in a partition. Fetches run ahead of it; `admit` keeps them in line."""
+
+    def __init__(self, position: int, out_of_range: Callable[[], None]) -> None:
+        self.position = position
+        self.fetched = position
+        self.lag = 0  # beyond `fetched`
+        self.lap = 0
+        self.out_of_range = out_of_range
+
+    def rewind(self) -> None:
+        """Disown the batches under way, and fetch from the position again."""
+        self.fetched = self.position
+        self.lap += 1
+
+
+class Delivery(NamedTuple):
+    tp: TopicPartition
+    cursor: Cursor
+    lap: int
+    batch: Batch
+
+    def admit(self, cursor: Cursor | None) -> bool:
+        """Whether this is the very batch that the reader at `cursor` needs next."""
+        if cursor is not self.cursor or self.lap != cursor.lap:
+            return False
+        if self.batch.start != cursor.position:
+            cursor.rewind()
+            return False
+        return True
+
+
+async def deliveries(
+    cluster: Cluster, readers: Callable[[], dict[TopicPartition, Cursor]]
+) -> AsyncIterator[tuple[TopicPartition, Delivery]]:
+    """Fetch for ever for whichever cursors `readers` returns."""
+    while True:
+        asked = {tp: (cursor, cursor.lap) for tp, cursor in readers().items()}
+        try:
+            batches = await cluster.fetch({tp: cursor.fetched for tp, (cursor, _) in asked.items()})
+        except connection.PASSING as error:
+            connection.raise_if_refused(error, "a fetch")
+            log.debug("Fetch failed: %s", connection.describe(error))
+            batches = {}
+        behind = False
+        for tp, batch in batches.items():
+            cursor, lap = asked[tp]
+            if lap != cursor.lap:
+                continue
+            if batch is None:
+                cursor.out_of_range()
+                continue
+            cursor.fetched, cursor.lag = batch.end, batch.lag
+            if batch.end > batch.start:
+                behind |= batch.lag > 0
+                yield tp, Delivery(tp, cursor, lap, batch)
+        if not behind:
+            await asyncio.sleep(_LINGER_SECONDS)

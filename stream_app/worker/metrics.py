@@ -1,0 +1,172 @@
+"""The catalogue of metrics. docs/metrics.md is checked against it."""
+
+import heapq
+import logging
+import time
+from collections import Counter as Tally
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from stream_app.engine.router import Routed
+from stream_app.messages.limits import Reason
+from stream_app.messages.stored import Summary
+
+log = logging.getLogger(__name__)
+
+_RATE_SECONDS = 5
+_REMINDER_SECONDS = 300
+_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
+
+GAUGES = {
+    "updates_per_second": (["model"], "Observations counted a second, over the last 5 seconds."),
+    "keys": (["model"], "Keys that this worker owns."),
+    "mean_cmse": (["model"], "Mean CMSE over this worker's keys that have one."),
+    "max_cmse": (["model"], "Largest CMSE of this worker's keys."),
+    "drift_alarms": (["model"], "Keys of this worker whose drift alarm is on."),
+    "cmse": (["model", "key", "basis"], "Mean over the stream so far of the estimate's MSE."),
+    "mse": (["model", "key", "basis"], "Mean squared error of the present estimate."),
+    "key_observations": (["model", "key"], "Observations in the key's estimate."),
+    "quantile": (["model", "key", "quantile"], "Quantiles of a one-input density."),
+    "drift": (["model", "key"], "Drift score: -log10 of its chance on a steady stream."),
+    "drift_alarm": (["model", "key"], "1 while the key's drift alarm is on."),
+    "consumer_lag_records": (["partition"], "Records of the source partition not yet routed."),
+    "oldest_unpublished_seconds": ([], "Age of the oldest change that is in no snapshot yet."),
+    "pending_bytes": ([], "Memory held by rows that wait for a checkpoint."),
+    "shards": (["state"], "Shards assigned to this worker, ready or recovering."),
+}
+
+
+class Status(NamedTuple):
+    """The worker as it is at the moment of a scrape."""
+
+    summaries: Iterable[Summary]
+    lags: dict[int, int]
+    unpublished_seconds: float
+    pending_bytes: int
+    ready_shards: int
+    recovering_shards: int
+
+
+class Metrics(Collector):
+    def __init__(self, models: list[str], max_keys: int, status: Callable[[], Status]) -> None:
+        self._max_keys = max_keys
+        self._status = status
+        self._recent: dict[str, deque[tuple[float, int]]] = defaultdict(deque)
+        self._used: set[str] = set()
+        self._reminded: dict[str, float] = {}
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"livecurve_{name}", meaning, labels, registry=self.registry)
+
+        def histogram(name: str, meaning: str) -> Histogram:
+            return Histogram(f"livecurve_{name}", meaning, registry=self.registry, buckets=_SECONDS)
+
+        self._observations = counter("observations", "Observations counted.", "model")
+        self._skipped = counter(
+            "skipped_rows", "Rows that a model left out.", "model", "reason", "field"
+        )
+        self._dead_letters = counter("dead_letters", "Records that could not be used.", "reason")
+        self._snapshots = counter("snapshots", "Snapshots published.", "model")
+        self.checkpoint_failures = counter(
+            "checkpoint_failures", "Times that a shard started over from its last checkpoint."
+        )
+        self._checkpoint_seconds = histogram("checkpoint_seconds", "Time of a shard's checkpoint.")
+        self.recovery_seconds = histogram("recovery_seconds", "Time of a shard's recovery.")
+        for reason in Reason:
+            self._dead_letters.labels(reason.value)
+        for model in models:
+            self._snapshots.labels(model)
+            self.count_observations(model, 0)
+        self.registry.register(self)
+
+    def count_observations(self, model: str, rows: int) -> None:
+        self._observations.labels(model).inc(rows)
+        self._window(model).append((time.monotonic(), rows))
+
+    def count_routed(self, routed: Routed) -> None:
+        for reason, records in Tally(
+            fault.reason for fault in routed.dead_letters.values()
+        ).items():
+            self._dead_letters.labels(reason.value).inc(records)
+            example = next(f.detail for f in routed.dead_letters.values() if f.reason == reason)
+            self._remind(f"Dead letters ({reason})", example)
+        self._used |= {model for model, rows in routed.kept.items() if rows}
+        for model, skips in routed.skipped.items():
+            for skip, rows in skips.items():
+                self._skipped.labels(model, *skip).inc(rows)
+            if skips and model not in self._used:
+                reason, field = skips.most_common(1)[0][0]
+                cause = "is absent or null" if reason == "missing" else f"fails `{reason}`"
+                self._remind(f'Model "{model}" has skipped every row', f'field "{field}" {cause}')
+
+    def count_checkpoint(self, summaries: Iterable[Summary | None], seconds: float) -> None:
+        self._checkpoint_seconds.observe(seconds)
+        for model, snapshots in Tally(summary.model for summary in summaries if summary).items():
+            self._snapshots.labels(model).inc(snapshots)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges = {
+            name: GaugeMetricFamily(f"livecurve_{name}", meaning, labels=labels)
+            for name, (labels, meaning) in GAUGES.items()
+        }
+        for name, labels, value in self._samples():
+            if value is not None:
+                gauges[name].add_metric(labels, value)
+        return iter(gauges.values())
+
+    def _samples(self) -> Iterator[tuple[str, list[str], float | None]]:
+        status = self._status()
+        yield "oldest_unpublished_seconds", [], status.unpublished_seconds
+        yield "pending_bytes", [], status.pending_bytes
+        yield "shards", ["ready"], status.ready_shards
+        yield "shards", ["recovering"], status.recovering_shards
+        for partition, lag in sorted(status.lags.items()):
+            yield "consumer_lag_records", [str(partition)], lag
+        by_model: dict[str, list[Summary]] = defaultdict(list, {m: [] for m in self._recent})
+        for summary in status.summaries:
+            by_model[summary.model].append(summary)
+        for model, summaries in by_model.items():
+            errors = [summary.cmse for summary in summaries if summary.cmse is not None]
+            recent = sum(rows for _, rows in self._window(model))
+            yield "updates_per_second", [model], recent / _RATE_SECONDS
+            yield "keys", [model], len(summaries)
+            yield "mean_cmse", [model], sum(errors) / len(errors) if errors else None
+            yield "max_cmse", [model], max(errors, default=None)
+            yield "drift_alarms", [model], sum(summary.alarm for summary in summaries)
+            for summary in heapq.nlargest(self._max_keys, summaries, _need_for_a_look):
+                yield from _key_samples(summary)
+
+    def _window(self, model: str) -> deque[tuple[float, int]]:
+        recent, start = self._recent[model], time.monotonic() - _RATE_SECONDS
+        while recent and recent[0][0] < start:
+            recent.popleft()
+        return recent
+
+    def _remind(self, subject: str, detail: str) -> None:
+        if time.monotonic() >= self._reminded.get(subject, 0):
+            self._reminded[subject] = time.monotonic() + _REMINDER_SECONDS
+            log.warning("%s: %s", subject, detail)
+
+
+def _need_for_a_look(summary: Summary) -> tuple[float, float]:
+    """Alarms first, then the largest errors. A quiet drift score is noise, and would churn."""
+    return (summary.drift or 0) if summary.alarm else -1, summary.cmse or 0
+
+
+def _key_samples(summary: Summary) -> Iterator[tuple[str, list[str], float | None]]:
+    curve = [summary.model, summary.key]
+    yield "cmse", [*curve, summary.cmse_basis], summary.cmse
+    yield "mse", [*curve, summary.cmse_basis], summary.mse
+    yield "key_observations", curve, summary.n
+    if summary.drift is not None:
+        yield "drift", curve, summary.drift
+        yield "drift_alarm", curve, summary.alarm
+    for probability, value in (summary.quantiles or {}).items():
+        yield "quantile", [*curve, probability], value

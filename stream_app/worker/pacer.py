@@ -1,0 +1,55 @@
+"""When checkpoints run: spread over the interval, one at a time, within a share of the CPU."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+from stream_app.config.settings import SnapshotSettings
+
+Item = TypeVar("Item")
+
+# The longest that a checkpoint keeps the event loop from queries and fetches.
+_SLICE_SECONDS = 0.01
+
+
+class Pacer:
+    def __init__(self, settings: SnapshotSettings, shards: int, behind: Callable[[], bool]) -> None:
+        self._settings = settings
+        self._shards = shards
+        self.behind = behind
+        self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
+        self._rested_at = 0.0
+        self.hurry = asyncio.Event()  # memory is short, or the worker is stopping
+
+    async def tick(self, shard: int) -> None:
+        """Wait for the shard's next moment in the interval."""
+        interval = self._settings.every_seconds
+        wait = interval - (time.monotonic() - interval * shard / self._shards) % interval
+        await asyncio.sleep(_SLICE_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait - _SLICE_SECONDS):
+                await self.hurry.wait()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._turns:
+            while time.monotonic() < self._rested_at and self.behind() and not self.hurry.is_set():
+                await asyncio.sleep(_SLICE_SECONDS)
+            self._rested_at = time.monotonic()
+            yield
+
+    async def slices(self, work: Iterator[Item]) -> AsyncIterator[list[Item]]:
+        """Run `work` a slice at a time, and charge the time to the turn."""
+        while True:
+            done, started = [], time.perf_counter()
+            for item in work:
+                done.append(item)
+                if time.perf_counter() - started > _SLICE_SECONDS:
+                    break
+            if not done:
+                return
+            self._rested_at += (time.perf_counter() - started) / self._settings.cpu_share
+            yield done
+            await asyncio.sleep(0)

@@ -1,0 +1,195 @@
+"""The owner of one shard of the keys: recovery, then checkpoint after checkpoint.
+
+A checkpoint is one Kafka transaction of states, snapshots and progress, so they always agree.
+Opening a shard takes over its transactional id, after which the broker refuses any earlier owner.
+After a failure the shard forgets everything and opens again.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Iterator
+from typing import NoReturn
+
+from aiokafka import AIOKafkaProducer
+
+from stream_app.engine.inbox import Change, Inbox, Pending
+from stream_app.errors import UserError
+from stream_app.kafka import connection
+from stream_app.messages import stored
+from stream_app.messages.records import Records
+from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
+from stream_app.worker.context import Context
+from stream_app.worker.feed import Cursor, Delivery
+from stream_app.worker.store import DamagedStore, Entry, ShardStore
+from stream_app.worker.transaction import Transaction, take_over
+
+log = logging.getLogger(__name__)
+
+_SETTLE_SECONDS = 600
+_REBUILDS = 3
+
+
+class Shard:
+    def __init__(self, context: Context, number: int, store: ShardStore) -> None:
+        self._context = context
+        self._kafka = context.settings.kafka
+        self.number = number
+        self.store = store
+        self.cursor: Cursor | None = None  # None until it has recovered
+        self.summaries: dict[bytes, Summary] = {}
+        self.durable = 0  # the routed offset that checkpoints have reached
+        self._inbox = Inbox(Progress())
+        self._first_checkpoint_at = 0
+        self._lost = False
+        self._opened = 0.0
+        # When the oldest row in the inbox, and in the checkpoint under way, arrived.
+        self._waiting_since: float | None = None
+        self._folding_since: float | None = None
+
+    @property
+    def pending_bytes(self) -> int:
+        return self._inbox.pending.size
+
+    @property
+    def unpublished_since(self) -> float | None:
+        return self._folding_since or self._waiting_since
+
+    async def run(self) -> NoReturn:
+        rebuilds = 0
+        while True:
+            try:
+                await self._own()
+            except connection.PASSING as error:
+                connection.raise_if_refused(error, f"a checkpoint of shard {self.number}")
+                log.warning("Shard %d starts over: %s", self.number, connection.describe(error))
+                self._context.metrics.checkpoint_failures.inc()
+                await asyncio.sleep(1)
+            except DamagedStore as error:
+                if (rebuilds := rebuilds + 1) > _REBUILDS:
+                    raise UserError(f"The disk keeps damaging {error}. Nothing is lost.") from None
+                log.warning("Rebuilding shard %d from its changelog: %s", self.number, error)
+                self.store.wipe()
+
+    def accept(self, delivery: Delivery) -> None:
+        if self.cursor is None or not delivery.admit(self.cursor):
+            return
+        self.cursor.position = delivery.batch.end
+        accepted = self._inbox.accept(delivery.batch.records, delivery.batch.end)
+        self._context.count_accepted(accepted)
+        self._waiting_since = self._waiting_since or time.monotonic()
+
+    async def _own(self) -> None:
+        producer = await take_over(self._kafka, self.number)
+        try:
+            await self._recover()
+            while not self._lost:
+                await self._context.pacer.tick(self.number)
+                if self._is_due():
+                    await self._checkpoint(producer)
+        finally:
+            self.cursor, self.summaries, self._inbox = None, {}, Inbox(Progress())
+            self._waiting_since = self._folding_since = None
+            self.store.close()
+            await connection.discard(producer)
+
+    async def _recover(self) -> None:
+        started, cluster, shard = time.monotonic(), self._context.cluster, self.number
+        end = (await cluster.offsets(self._kafka.changelog, [shard], end=True))[shard]
+        self.store.open(end)
+        await self._follow_changelog(end)
+        progress = self.store.progress()
+        first = (await cluster.offsets(self._kafka.routed, [shard], end=False))[shard]
+        last = (await cluster.offsets(self._kafka.routed, [shard], end=True))[shard]
+        if not first <= progress.offset <= last:
+            if end != (await cluster.offsets(self._kafka.changelog, [shard], end=True))[shard]:
+                raise ConnectionError("another worker has taken the shard over")
+            raise UserError(
+                f'Shard {shard} needs "{self._kafka.routed}" from offset {progress.offset}, but it'
+                f" runs from {first} to {last}: it or the changelog lost records. Use a new kafka.id."
+            )
+        await self._context.refresh_models()
+        self.summaries = self.store.summaries()
+        self._inbox, self.durable, self._lost = Inbox(progress), progress.offset, False
+        # Readers of uncommitted records may have seen the last owner's aborted snapshots. Catching
+        # up first keeps `n` from going back even for them.
+        self._first_checkpoint_at, self._opened = last, time.monotonic()
+        self.cursor = Cursor(progress.offset, lambda: setattr(self, "_lost", True))
+        self._context.metrics.recovery_seconds.observe(time.monotonic() - started)
+
+    async def _follow_changelog(self, end: int) -> None:
+        changelog = self._kafka.changelog
+        async for batch in self._context.cluster.read(
+            changelog, self.number, self.store.offset, end
+        ):
+            self.store.write(_changelog_entries(batch.records), batch.end)
+
+    def _is_due(self) -> bool:
+        caught_up = self._inbox.progress.offset >= self._first_checkpoint_at
+        if not (caught_up or self._context.pacer.hurry.is_set()):
+            return False
+        return self._waiting_since is not None or next(self._obsolete(), None) is not None
+
+    async def _checkpoint(self, producer: AIOKafkaProducer) -> None:
+        context = self._context
+        # 1. Fold the waiting rows into their states, and send states and snapshots.
+        async with context.pacer.turn():
+            started = time.monotonic()
+            pending, progress = self._inbox.take()
+            self._folding_since, self._waiting_since = self._waiting_since, None
+            if (
+                max([*pending.rows, *pending.deleted], default=-1)
+                >= context.registry.catalog.offset
+            ):
+                await context.refresh_models()
+            partitions = context.registry.binding.snapshot_partitions
+            transaction = Transaction(producer, self._kafka, self.number, partitions)
+            await transaction.begin()
+            async for changes in context.pacer.slices(self._changes(pending)):
+                await transaction.send(changes)
+        progress.counted = {g: at for g, at in progress.counted.items() if g in context.models}
+        # 2. Commit them with the progress. Now the checkpoint has happened, whatever becomes of us.
+        end = await transaction.commit(progress)
+        # 3. Only now write RocksDB.
+        if transaction.entries is None:
+            await self._follow_changelog(end)
+        else:
+            self.store.write(transaction.entries, end)
+        for key, summary in transaction.summaries.items():
+            if summary:
+                self.summaries[key] = summary
+            else:
+                self.summaries.pop(key, None)
+        # 4. The routed records are no longer needed: their offset may be committed and purged.
+        self.durable, self._folding_since = progress.offset, None
+        context.metrics.count_checkpoint(transaction.summaries.values(), time.monotonic() - started)
+
+    def _changes(self, pending: Pending) -> Iterator[Change]:
+        obsolete = set(self._obsolete())
+        for change in pending.fold(self._context.models, self.store.state, time.time()):
+            obsolete.discard(change.key)
+            yield change
+        yield from map(Change, obsolete)
+
+    def _obsolete(self) -> Iterator[bytes]:
+        """Keys whose model has been deleted, or that have been idle for too long."""
+        context, oldest = self._context, -math.inf
+        if lifetime := context.settings.state.expire_seconds:
+            # After downtime every key looks idle, until the backlog has been read.
+            settled = time.monotonic() - self._opened > min(lifetime, _SETTLE_SECONDS)
+            if settled and not context.pacer.behind():
+                oldest = time.time() - lifetime
+        live = context.models
+        return (
+            key
+            for key, summary in self.summaries.items()
+            if summary.generation not in live or summary.updated < oldest
+        )
+
+
+def _changelog_entries(records: Records) -> Iterator[Entry]:
+    for record in range(records.size):
+        key, value = records.key(record) or b"", records.value(record)
+        summary = stored.load(State, value).summary if value and key != PROGRESS_KEY else None
+        yield key, value, summary

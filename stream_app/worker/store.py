@@ -1,0 +1,141 @@
+"""One shard's partition of the RocksDB table: a local copy of a prefix of its changelog.
+
+Each write is atomic with the changelog offset that it reaches, and nothing is written that the
+changelog has not committed. So the copy can be behind, or thrown away, but never ahead.
+"""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+import rocksdict
+
+from stream_app.config.settings import MEGABYTE
+from stream_app.errors import UserError
+from stream_app.kafka.topics import TOMBSTONE_SECONDS
+from stream_app.messages import stored
+from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
+from stream_app.worker import hooks
+
+log = logging.getLogger(__name__)
+
+# Neither can start a model's name.
+_MARK_KEY = b"!mark"
+_SUMMARY = b"#"
+_DISK_FAULTS = ("No space", "quota", "too large", "Permission denied", "Read-only", "Too many open")
+
+# A changelog record's key and value, and the summary inside the value if that is a state.
+Entry = tuple[bytes, bytes | None, Summary | None]
+
+
+class DamagedStore(Exception):
+    """The local copy is unusable, and must be rebuilt from the changelog."""
+
+
+class _Mark(msgspec.Struct):
+    topic_id: str
+    offset: int
+    written: float
+
+
+def database_options(cache_megabytes: int) -> rocksdict.Options:
+    """Options for all partitions, which share one cache of states."""
+    blocks = rocksdict.BlockBasedOptions()
+    blocks.set_block_cache(rocksdict.Cache(cache_megabytes * MEGABYTE))
+    blocks.set_bloom_filter(10, block_based=False)
+    blocks.set_cache_index_and_filter_blocks(True)
+    options = rocksdict.Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(4 * MEGABYTE)
+    options.set_compression_type(rocksdict.DBCompressionType.none())  # states are mostly floats
+    options.set_max_open_files(32)
+    options.set_keep_log_file_num(2)
+    return options
+
+
+class ShardStore:
+    def __init__(self, table: hooks.Store, shard: int, changelog_id: str) -> None:
+        self._table = table
+        self._shard = shard
+        self._changelog_id = changelog_id
+        self._path = table.partition_path(shard)
+        # The changelog is the log: a crash loses only the latest writes, with their mark.
+        self._unlogged = rocksdict.WriteOptions()
+        self._unlogged.disable_wal = True
+        self.offset = 0  # of the next changelog record
+
+    def open(self, changelog_end: int) -> None:
+        with self._database() as database:
+            raw = database.get(_MARK_KEY)
+        mark = msgspec.msgpack.decode(raw, type=_Mark) if raw else None
+        if (
+            mark
+            and mark.topic_id == self._changelog_id
+            and mark.offset <= changelog_end
+            and time.time() - mark.written < TOMBSTONE_SECONDS / 2
+        ):
+            self.offset = mark.offset
+        else:
+            self.wipe()
+
+    def close(self) -> None:
+        with suppress(Exception):  # rocksdict raises nothing narrower; the changelog has it all
+            self._table.close(self._shard)
+
+    def wipe(self) -> None:
+        self.close()
+        shutil.rmtree(self._path, ignore_errors=True)
+        self.offset = 0
+
+    def progress(self) -> Progress:
+        with self._database() as database:
+            raw = database.get(PROGRESS_KEY)
+        return stored.load(Progress, raw) if raw else Progress()
+
+    def state(self, key: bytes) -> State | None:
+        with self._database() as database:
+            raw = database.get(key)
+        return stored.load(State, raw) if raw else None
+
+    def summaries(self) -> dict[bytes, Summary]:
+        found = {}
+        with self._database() as database:
+            cursor = database.iter()
+            cursor.seek(_SUMMARY)
+            while cursor.valid() and (key := cursor.key()).startswith(_SUMMARY):
+                found[key[1:]] = cursor.value()
+                cursor.next()
+            cursor.status()
+        return {key: stored.load(Summary, raw) for key, raw in found.items()}
+
+    def write(self, entries: Iterable[Entry], offset: int) -> None:
+        """Apply committed changelog records, which end just before `offset`."""
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value, summary in entries:
+            if value is None:
+                batch.delete(key)
+                batch.delete(_SUMMARY + key)
+            else:
+                batch.put(key, value)
+            if summary:
+                batch.put(_SUMMARY + key, stored.dump(summary))
+        batch.put(_MARK_KEY, msgspec.msgpack.encode(_Mark(self._changelog_id, offset, time.time())))
+        with self._database() as database:
+            database.write(batch, self._unlogged)
+        self.offset = offset
+
+    @contextmanager
+    def _database(self) -> Iterator[rocksdict.Rdict]:
+        try:
+            yield self._table.open(self._shard)
+        except Exception as error:
+            if any(fault in str(error) for fault in _DISK_FAULTS):
+                raise UserError(
+                    f"Cannot write to {self._path}: {error}. Nothing is lost; make room, or set"
+                    " --data-dir, and start again."
+                ) from None
+            raise DamagedStore(f"{self._path}: {error}") from None

@@ -1,1 +1,18 @@
-"""Online kernel estimators."""
+"""Online kernel estimators: arrays in, arrays out, in bounded memory."""
+
+from estimators.classes import Density, NearestNeighbor, Regression, VaryingCoefficient, from_bytes
+from estimators.estimator import Estimator
+from estimators.snapshot import Drift, Snapshot
+from estimators.state import StateError
+
+__all__ = [
+    "Density",
+    "Drift",
+    "Estimator",
+    "NearestNeighbor",
+    "Regression",
+    "Snapshot",
+    "StateError",
+    "VaryingCoefficient",
+    "from_bytes",
+]

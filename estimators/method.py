@@ -20,6 +20,7 @@ from estimators.arrays import Floats
 from estimators.settings import Settings
 from estimators.state import Reader
 
+MAX_WEIGHT = 1e15
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 """The probabilities whose quantiles the snapshot of a one-input density carries."""
 
@@ -35,6 +36,20 @@ class Rows(NamedTuple):
     """(n,): zeros for a density."""
     weights: Floats
     """(n,): ones by default. From 0 to 1e15; a row of weight 0 adds nothing."""
+
+    def part(self, index: slice | np.ndarray) -> "Rows":
+        """Some of the rows."""
+        return Rows(self.x[index], self.covariates[index], self.y[index], self.weights[index])
+
+    def table(self) -> Floats:
+        """The rows as one array, for storing."""
+        return np.column_stack(self)
+
+    @classmethod
+    def from_table(cls, table: Floats, inputs: int) -> "Rows":
+        """Undo `table`."""
+        columns = table[:, :inputs], table[:, inputs:-2], table[:, -2], table[:, -1]
+        return cls(*(column.copy() for column in columns))
 
 
 class ErrorTerm(NamedTuple):
@@ -82,7 +97,7 @@ class Method(Protocol):
         """Count the rows, in order. Never raises."""
 
     def fade(self, factor: float) -> None:
-        """Multiply the weight of every row so far by `factor`, a power of two below 1, or 0.
+        """Multiply the weight of every row so far by `factor`, from 0 to 1.
 
         This is all that `half_life` needs: rows arrive with weights that grow from 1/2 to 1 over
         a half-life, and then the state fades by 1/2. Sums of squared weights take `factor` twice.

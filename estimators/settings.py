@@ -1,6 +1,7 @@
 """An estimator's settings, once they have been checked."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -54,12 +55,43 @@ class Settings:
     drift: int = 0
     """How many of the latest observations are compared with the long run. 0 turns drift off."""
 
+    @cached_property
+    def confined(self) -> bool:
+        """Whether any input is bounded or circular."""
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    @cached_property
+    def implied_inputs(self) -> int:
+        """The number of inputs that `at` or a per-input keyword implies, or else 0."""
+        if self.at is not None:
+            return self.at.shape[1]
+        longest = max(len(self.period), 0 if self.c is None else len(self.c))
+        return longest if longest > 1 else 0
+
+    @cached_property
+    def value_shape(self) -> tuple[int, ...]:
+        """The shape of the estimate at one point."""
+        return (1 + self.covariates,) if self.covariates else ()
+
     def sized(self, inputs: int, covariates: int = 0) -> "Settings":
         """These settings for a known number of inputs and covariates."""
         if not 1 <= inputs <= MAX_INPUTS or covariates > MAX_COVARIATES:
             raise ValueError(
                 f"the data has {inputs} inputs and {covariates} covariates; an estimator takes 1 "
                 f"to {MAX_INPUTS} inputs and up to {MAX_COVARIATES} covariates, one column each"
+            )
+        varying = self.kind == "varying-coefficient"
+        if covariates < varying or (covariates and not varying):
+            raise ValueError(f"x has {covariates} covariates; varying coefficients need at least 1")
+        if self.at is not None and self.at.shape[1] != inputs:
+            raise ValueError(
+                f"at has points of {self.at.shape[1]} coordinates, but the data has {inputs} "
+                "inputs; give one column for each input"
+            )
+        if varying and self.truth is not None and self.truth.shape[1] != 1 + covariates:
+            raise ValueError(
+                f"truth has {self.truth.shape[1]} coefficients a point, but the data needs "
+                f"{1 + covariates}: the intercept, then one for each covariate"
             )
 
         def per_input(keyword: str, values: Floats) -> Floats:

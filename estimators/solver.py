@@ -16,12 +16,13 @@ of squares. Lower gives answers from thinner designs, with fewer correct digits.
 
 
 @njit(cache=True, error_model="numpy")
-def factor(gram: Floats, size: int) -> int:
+def factor(gram: Floats, size: int, start: int = 0) -> int:
     """Overwrite `gram` with its factor. Return how many leading regressors are independent.
 
-    The system of `size` unknowns is singular if that is less than `size`.
+    The system of `size` unknowns is singular if that is less than `size`. Rows before `start` are
+    taken to be factored already.
     """
-    for row in range(size):
+    for row in range(start, size):
         for column in range(row):
             rest = gram[row, column]
             for k in range(column):

@@ -1,0 +1,144 @@
+"""The four estimators, and `from_bytes`."""
+
+import sys
+from typing import Any, cast
+
+from numpy.typing import ArrayLike
+
+from estimators import intake, keywords
+from estimators.arrays import Floats
+from estimators.estimator import BUFFERED_VALUES, SETTINGS_SIZE, Estimator, Truth
+from estimators.method import Distribution
+from estimators.state import Reader, StateError
+
+_NUMBER = (float, int)
+_MAX = sys.float_info.max
+
+
+class Density(Estimator):
+    """The probability density of a stream; with `c`, Kong and Xia's (2.5).
+
+    >>> density = Density(c=1.0, alpha=0, at=[0.0])
+    >>> density.update([-1.0, 1.0])
+    >>> density.predict([0.0]).round(3)
+    array([0.242])
+    """
+
+    kind = "density"
+
+    def update(
+        self, x: ArrayLike, *, weights: ArrayLike | None = None, time: ArrayLike | None = None
+    ) -> None:
+        """Count one observation or a batch, shaped (n,) or (n, inputs)."""
+        if isinstance(x, _NUMBER) and self._takes_scalars and weights is None and abs(x) <= _MAX:
+            self._pending.append(x)
+            if len(self._pending) >= BUFFERED_VALUES:
+                self._flush()
+        else:
+            self._update(x, None, None, weights, time)
+
+    def cdf(self, points: ArrayLike) -> Floats:
+        """The probability of a value up to each point. For one input."""
+        return self._distribution("cdf").cdf(intake.table("points", points, 1).reshape(-1))
+
+    def quantile(self, probabilities: ArrayLike) -> Floats:
+        """The value below which each share of the distribution lies. For one input."""
+        shares = intake.table("probabilities", probabilities, 1).reshape(-1)
+        for share in shares[(shares < 0) | (shares > 1)][:1]:
+            raise ValueError(f"probabilities holds {share}; give numbers from 0 to 1")
+        return self._distribution("quantile").quantile(shares)
+
+    def _distribution(self, name: str) -> Distribution:
+        settings, method = self._reading()
+        if settings.inputs != 1:
+            raise ValueError(f"{name} needs a density of one input, not of {settings.inputs}")
+        return cast(Distribution, method)
+
+
+class _Response(Estimator):
+    """An estimator of the mean of y given x."""
+
+    def update(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> None:
+        """Count one observation or a batch: `x` is (n,) or (n, inputs), and `y` is (n,)."""
+        if (
+            isinstance(x, _NUMBER)
+            and isinstance(y, _NUMBER)
+            and self._takes_scalars
+            and weights is None
+            and abs(x) <= _MAX >= abs(y)
+        ):
+            self._pending += x, y
+            if len(self._pending) >= BUFFERED_VALUES:
+                self._flush()
+        else:
+            self._update(x, None, y, weights, time)
+
+
+class Regression(_Response):
+    """The mean of y given x, by local polynomials; with `c`, Kong and Xia's (3.2) and (3.5).
+
+    >>> curve = Regression(c=1.0, at=[1.5])
+    >>> curve.update([0, 1, 2, 3], [1, 3, 5, 7])
+    >>> curve.predict([1.5]).round(3), curve.predict([1.5], derivative=1).round(3)
+    (array([4.]), array([2.]))
+    """
+
+    kind = "regression"
+
+
+class NearestNeighbor(_Response):
+    """The mean of y given x, smoothed over the ranks of x, after Doksum, Jiang, Sun and Wang."""
+
+    kind = "nearest-neighbor"
+
+
+class VaryingCoefficient(Estimator):
+    """The model y = g0(u) + g1(u) x1 + ... + gq(u) xq; with `c`, Kong and Xia's (4.1) and (4.7).
+
+    >>> model = VaryingCoefficient(c=1.0, degree=0, at=[0.5])
+    >>> model.update([0.4, 0.5, 0.6], [0, 1, 2], [1, 4, 7])
+    >>> model.predict([0.5]).round(3)
+    array([[1., 3.]])
+    """
+
+    kind = "varying-coefficient"
+
+    def update(
+        self,
+        u: ArrayLike,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> None:
+        """Count one observation or a batch: `u` is (n,) or (n, inputs), and `x` (n,) or (n, q)."""
+        self._update(u, x, y, weights, time)
+
+
+CLASSES: dict[str, type[Estimator]] = {
+    cls.kind: cls for cls in (Density, Regression, VaryingCoefficient, NearestNeighbor)
+}
+
+
+def from_bytes(data: bytes, *, truth: Truth | None = None) -> Any:
+    """The estimator whose `to_bytes` gave `data`. Raises `StateError` for anything else.
+
+    A function cannot be stored, so an estimator with a callable `truth` and no `at` needs it
+    passed again. Without it, MSE and CMSE go on as estimated.
+    """
+    reader = Reader(data)
+    settings = keywords.decode(bytes(reader.raw(*reader.unpack(SETTINGS_SIZE))))
+    try:
+        return CLASSES[settings.kind]._load(settings, reader, truth)
+    except StateError:
+        raise
+    except ValueError as error:
+        raise StateError(f"the stored state is damaged ({error})") from error

@@ -1,0 +1,26 @@
+"""Which method serves which settings."""
+
+from functools import lru_cache
+
+from estimators.method import Method
+from estimators.points import SumsAtPoints
+from estimators.settings import Settings
+
+
+@lru_cache(maxsize=256)
+def method_class(settings: Settings) -> type[Method]:
+    """The method for sized settings, or a ValueError that says what to set."""
+    neighbors = settings.kind == "nearest-neighbor"
+    if not neighbors and (settings.c is not None or settings.plugin or settings.inputs > 2):
+        return SumsAtPoints
+    recursion_only = {
+        "alpha": settings.alpha is not None and not neighbors,
+        "scaled": settings.scaled,
+        "beta": settings.beta,
+        "theta": settings.theta,
+    }
+    for keyword, given in recursion_only.items():
+        if given:
+            remedy = "leave it out" if neighbors else "give c as well, or leave it out"
+            raise ValueError(f"{keyword} belongs to the recursion of Kong and Xia; {remedy}")
+    raise ValueError("c and at are needed")

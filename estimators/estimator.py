@@ -1,0 +1,335 @@
+"""What the four public classes share: everything around a method.
+
+- A batch is checked in full before anything changes.
+- The state is a function of the sequence of rows. Reading never changes it.
+"""
+
+import copy
+import math
+import struct
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from estimators import cmse, intake, keywords
+from estimators.arrays import Floats
+from estimators.dispatch import method_class
+from estimators.forgetting import Clock
+from estimators.method import QUANTILES, Curve, Method, Rows
+from estimators.settings import Kind, Settings
+from estimators.snapshot import Snapshot
+from estimators.state import Reader, require, seal
+
+Truth = Callable[[Floats], ArrayLike]
+
+BUFFERED_VALUES = 4096
+"""Single observations wait until there are this many numbers, or until something is read."""
+
+SETTINGS_SIZE = struct.Struct("<I")
+_COUNTS = struct.Struct("<qqq?")
+
+
+class Estimator:
+    """A curve that is estimated from a stream, in bounded memory."""
+
+    kind: ClassVar[Kind]
+
+    def __init__(self, **settings: Unpack[keywords.Keywords]) -> None:
+        truth = settings.get("truth")
+        self._begin(keywords.parse(self.kind, settings), truth if callable(truth) else None)
+        self._reading()
+
+    def _begin(self, settings: Settings, truth: Truth | None) -> None:
+        self._settings = settings
+        self._truth = truth if settings.at is None else None
+        self._method: Method | None = None
+        self._n = self._outside = 0
+        self._cmse_start = cmse.first_count(settings)
+        self._measured = None
+        if self._truth is not None or settings.truth is not None:
+            self._measured = cmse.Measurements(due=self._cmse_start)
+        self._clock = Clock(settings.half_life, settings.timed) if settings.half_life else None
+        self._pending: list[float] = []
+        self._takes_scalars = False
+
+    def _adopt(self, settings: Settings, method: Method) -> None:
+        """Fix the number of inputs."""
+        self._settings, self._method = settings, method
+        self._takes_scalars = settings.inputs == 1 and not (settings.timed or self._truth)
+
+    @property
+    def n(self) -> int:
+        """How many observations were given, those set aside included."""
+        self._flush()
+        return self._n
+
+    def predict(self, points: ArrayLike, derivative: int = 0) -> Floats:
+        """The estimate at (m,) or (m, inputs) points; NaN where there is no data to speak from.
+
+        `derivative=1` gives the slope, with a last axis for the inputs if there are several.
+        """
+        if derivative not in (0, 1) or (derivative and self.kind == "density"):
+            wanted = "0 for a density" if self.kind == "density" else "0, or 1 for the slope"
+            raise ValueError(f"derivative is {derivative!r}, but must be {wanted}")
+        settings, method, places = self._reading_at("points", points)
+        values = method.predict(intake.wrapped(settings, places), int(derivative))
+        self._blank_outside(settings, places, values)
+        return values[..., 0] if derivative and settings.inputs == 1 else values
+
+    def snapshot(self, at: ArrayLike | None = None) -> Snapshot:
+        """The estimate with its bands and errors, at the estimator's own points or at `at`."""
+        if at is None:
+            settings, method = self._reading()
+            places = None if settings.at is None else settings.at.copy()
+        else:
+            settings, method, places = self._reading_at("at", at)
+        if places is None:
+            curve = method.curve(None)
+            places = curve.points
+        else:
+            curve = method.curve(intake.wrapped(settings, places))
+            self._blank_outside(settings, places, curve.estimate, curve.lower, curve.upper)
+        mse, mean_mse, measured = self._errors(method, curve)
+        quantiles = curve.quantiles
+        return Snapshot(
+            method=method.name,
+            n=self._n,
+            points=places[:, 0] if settings.inputs == 1 else places,
+            estimate=curve.estimate,
+            lower=curve.lower,
+            upper=curve.upper,
+            bandwidth=curve.bandwidth,
+            mse=mse,
+            cmse=mean_mse,
+            cmse_basis="measured" if measured else "estimated",
+            residual_sd=curve.residual_sd,
+            quantiles=None
+            if quantiles is None
+            else dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
+            set_aside=int(curve.set_aside) + self._outside,
+        )
+
+    def merge(self, other: Self) -> None:
+        """Take in another estimator's observations, in place. The CMSE starts again."""
+        if type(other) is not type(self):
+            raise ValueError(f"cannot merge a {type(other).__name__} into a {type(self).__name__}")
+        self._flush()
+        theirs = copy.copy(other)
+        if theirs._method is None:
+            return
+        settings = self._settings
+        if self._method is None:
+            settings = settings.sized(theirs._settings.inputs, theirs._settings.covariates)
+        if difference := keywords.difference(settings, theirs._settings):
+            raise ValueError(f"cannot merge estimators that differ in {difference}")
+        method = self._method or method_class(settings)(theirs._settings)
+        self._adopt(theirs._settings, method)
+        if self._clock and theirs._clock:
+            for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
+                side._fade(factor)
+        method.merge(theirs._method)
+        self._n += theirs._n
+        self._outside += theirs._outside
+        self._cmse_start = max(self._n, cmse.first_count(settings))
+        if self._measured:
+            self._measured = cmse.Measurements(self._cmse_start, last_n=max(self._n - 1, 0))
+            self._measure(method, np.ones(1))
+
+    def to_bytes(self) -> bytes:
+        """The whole state, settings included, for `from_bytes`."""
+        self._flush()
+        settings = keywords.encode(self._settings)
+        parts: list[bytes | np.ndarray] = [
+            SETTINGS_SIZE.pack(len(settings)),
+            settings,
+            _COUNTS.pack(self._n, self._outside, self._cmse_start, bool(self._measured)),
+        ]
+        if self._measured:
+            parts.append(self._measured.dump())
+        if self._clock:
+            parts.append(self._clock.dump())
+        if self._method:
+            parts += self._method.dump()
+        return seal(parts)
+
+    @classmethod
+    def _load(cls, settings: Settings, reader: Reader, truth: Truth | None) -> Self:
+        self = cls.__new__(cls)
+        self._begin(settings, truth)
+        self._n, self._outside, self._cmse_start, measured = reader.unpack(_COUNTS)
+        require(0 <= self._outside <= self._n < 2**62 and self._cmse_start > 0, "counts")
+        if measured:
+            measurements = cmse.Measurements.load(reader, self._n)
+            self._measured = measurements if self._measured else None
+        elif self._measured:
+            self._cmse_start = max(self._n + 1, self._cmse_start)
+            self._measured = cmse.Measurements(self._cmse_start, last_n=self._n)
+        if self._clock:
+            self._clock.load(reader)
+        if settings.inputs:
+            self._adopt(settings, method_class(settings).load(settings, reader))
+        else:
+            self._reading()
+        reader.finish()
+        return self
+
+    def __copy__(self) -> Self:
+        reader = Reader(self.to_bytes())
+        reader.raw(*reader.unpack(SETTINGS_SIZE))
+        return self._load(self._settings, reader, self._truth)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n:,} observations>"
+
+    def _update(self, x: Any, covariates: Any, y: Any, weights: Any, time: Any) -> None:
+        """Check a batch and count it. `covariates` and `y` are ignored where they do not apply."""
+        self._flush()
+        settings, varying = self._settings, self.kind == "varying-coefficient"
+        inputs = settings.inputs or settings.implied_inputs
+        if self.kind == "density":
+            x = intake.table("x", x, inputs)
+            y = np.zeros(len(x))
+        else:
+            y = intake.table("y", y, 1).reshape(-1)
+            x = intake.table("u" if varying else "x", x, inputs, len(y))
+        count = len(y)
+        if varying:
+            covariates = intake.table("x", covariates, settings.covariates, count)
+        else:
+            covariates = np.empty((count, 0))
+        rows = Rows(x, covariates, y, intake.weights(weights, count))
+        if not count:
+            return
+        if settings.timed and time is None:
+            raise ValueError("half_life is a duration, so update needs time=, in epoch seconds")
+        times = intake.column("time", time, count) if settings.timed else None
+        if self._method is None:
+            settings = keywords.shared(settings.sized(x.shape[1], covariates.shape[1]))
+            if self._truth:
+                self._true_values(settings, x[:1])
+            self._adopt(settings, method_class(settings)(settings))
+        self._count(rows, times)
+
+    def _flush(self) -> None:
+        """Count the single observations that are waiting."""
+        if not self._pending:
+            return
+        values = np.array(self._pending, np.float64)
+        self._pending.clear()
+        if self.kind == "density":
+            x, y = values, np.zeros(len(values))
+        else:
+            x, y = values[::2].copy(), values[1::2].copy()
+        self._count(Rows(x.reshape(-1, 1), np.empty((len(y), 0)), y, np.ones(len(y))), None)
+
+    def _count(self, rows: Rows, times: Floats | None) -> None:
+        if self._clock is None:
+            self._count_run(rows, None)
+            return
+        for factor, run, decay in self._clock.advance(len(rows.y), times):
+            self._fade(factor)
+            part = rows.part(run)
+            self._count_run(part._replace(weights=part.weights * decay), decay)
+
+    def _count_run(self, rows: Rows, decay: Floats | None) -> None:
+        """Count rows between which nothing fades, stopping wherever a measurement is due."""
+        method, count = self._method, len(rows.y)
+        assert method is not None
+        if not self._measured:
+            self._add(method, rows)
+            return
+        start = 0
+        while start < count:
+            stop = min(count, start + self._measured.due - self._n)
+            self._add(method, rows.part(slice(start, stop)))
+            self._measure(method, np.ones(stop - start) if decay is None else decay[start:stop])
+            start = stop
+
+    def _add(self, method: Method, rows: Rows) -> None:
+        count = len(rows.y)
+        self._n += count
+        if self._settings.confined:
+            rows = intake.confine(self._settings, rows)
+            self._outside += count - len(rows.y)
+        if len(rows.y):
+            method.add(rows)
+
+    def _fade(self, factor: float) -> None:
+        if factor != 1 and self._method:
+            self._method.fade(factor)
+            if self._measured:
+                self._measured.fade(factor)
+
+    def _reading(self, inputs: int = 0) -> tuple[Settings, Method]:
+        """The method to read from. Before the first update, an empty one of the likely size."""
+        self._flush()
+        if self._method:
+            return self._settings, self._method
+        settings = self._settings
+        covariates = int(self.kind == "varying-coefficient")
+        if covariates and settings.truth is not None:
+            covariates = settings.truth.shape[1] - 1
+        sized = keywords.shared(settings.sized(inputs or settings.implied_inputs or 1, covariates))
+        return sized, method_class(sized)(sized)
+
+    def _reading_at(self, name: str, points: ArrayLike) -> tuple[Settings, Method, Floats]:
+        places = intake.table(name, points, self._settings.inputs or self._settings.implied_inputs)
+        return *self._reading(places.shape[1]), places.copy()
+
+    def _blank_outside(self, settings: Settings, points: Floats, *results: Floats) -> None:
+        if settings.confined:
+            outside = ~intake.inside(settings, intake.wrapped(settings, points))
+            for values in results:
+                values[outside] = 0.0 if self.kind == "density" else np.nan
+
+    def _errors(self, method: Method, curve: Curve) -> tuple[float | None, float | None, bool]:
+        """The MSE, the CMSE, and whether they are measured."""
+        n, begun = self._n, self._n >= self._cmse_start
+        if self._measured:
+            mse = self._measured_mse(method)
+            return mse, self._measured.mean(n, mse) if begun else None, True
+        mse = float(sum(term.size for term in curve.error))
+        if not (curve.error and math.isfinite(mse)):
+            return None, None, False
+        if not begun:
+            return mse, None, False
+        half_life = self._clock.rows_per_half_life if self._clock else math.inf
+        mean = sum(
+            float(size) * cmse.hindsight(float(rate), float(self._cmse_start), float(n), half_life)
+            for size, rate in curve.error
+        )
+        return mse, mean if math.isfinite(mean) else None, False
+
+    def _measure(self, method: Method, decay: Floats) -> None:
+        assert self._measured is not None
+        self._measured.count(decay)
+        if self._n == self._measured.due:
+            mse = None
+            try:
+                mse = self._measured_mse(method)
+            finally:
+                self._measured.record(self._n, mse)
+
+    def _measured_mse(self, method: Method) -> float | None:
+        settings = self._settings
+        if self._method is None:
+            return None
+        if settings.at is not None and settings.truth is not None:
+            estimate = method.predict(intake.wrapped(settings, settings.at))
+            self._blank_outside(settings, settings.at, estimate)
+            return cmse.squared_error(estimate, settings.truth, None, False)
+        curve = method.curve(None)
+        if not len(curve.points):
+            return None
+        truth = self._true_values(settings, curve.points)
+        return cmse.squared_error(curve.estimate, truth, curve.mass, self.kind == "density")
+
+    def _true_values(self, settings: Settings, points: Floats) -> Floats:
+        assert self._truth is not None
+        values = np.asarray(self._truth((points[:, 0] if settings.inputs == 1 else points).copy()))
+        shape = (len(points), *settings.value_shape)
+        if values.size != math.prod(shape):
+            raise ValueError(f"truth gave shape {values.shape} for {shape[0]} points; give {shape}")
+        return values.reshape(shape)

@@ -1,0 +1,125 @@
+"""From what a user passes to checked arrays. Nothing here changes an estimator or an argument."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from estimators.arrays import Floats
+from estimators.method import MAX_WEIGHT, Rows
+from estimators.settings import Settings
+
+
+@njit(cache=True, error_model="numpy")
+def all_finite(values: Floats) -> bool:
+    """Whether a flat array holds no NaN and no infinity."""
+    count = 0
+    for index in range(len(values)):
+        count += abs(values[index]) < math.inf
+    return count == len(values)
+
+
+def finite(name: str, values: Any) -> Floats:
+    """The values as a writable, C-contiguous float64 array of the same shape."""
+    array = values if type(values) is np.ndarray else _as_array(name, values)
+    if array.dtype != np.float64 or not array.flags.carray:
+        array = _as_floats(name, array)
+    if not all_finite(array.reshape(-1)):
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
+        raise ValueError(
+            f"{name} is {np.atleast_1d(array)[tuple(place)]} in row {place[0]}; values must be "
+            "finite, so drop the rows with missing ones"
+        )
+    return array
+
+
+def _as_array(name: str, values: Any) -> np.ndarray:
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            return np.ma.filled(values.astype(np.float64), np.nan)
+        return np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers, in rows of equal length: {error}") from error
+
+
+def _as_floats(name: str, array: np.ndarray) -> Floats:
+    """Convert numbers, and read dates as epoch seconds."""
+    try:
+        if array.dtype.kind in "Mm":
+            elapsed = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
+            array = np.asarray(elapsed / np.timedelta64(1, "s"))
+        elif array.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {array.dtype.name}")
+        elif array.dtype.kind == "O" and array.size and hasattr(array.flat[0], "timestamp"):
+            array = np.reshape([moment.timestamp() for moment in array.flat], array.shape)
+        return np.array(array, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise ValueError(f"{name} must be real numbers: {error}") from error
+
+
+def table(name: str, values: Any, width: int, count: int | None = None) -> Floats:
+    """The values as (n, columns). `width` is the number of columns, or 0 while that is open.
+
+    A flat list is one column, unless it can only be one row: `width` is above 1 or `count` is 1.
+    """
+    array = finite(name, values)
+    if array.ndim > 2:
+        raise ValueError(f"{name} has shape {array.shape}; give (n,) or (n, columns)")
+    if array.ndim < 2:
+        if not array.size:
+            return array.reshape(0, width or 1)
+        one_row = array.size == width if width else count == 1
+        array = array.reshape(1, -1) if one_row else array.reshape(-1, 1)
+    if width and array.shape[1] != width:
+        raise ValueError(
+            f"{name} has shape {np.shape(values)}, but this estimator takes {width} "
+            f"column{'s' * (width > 1)}; give (n, {width})"
+        )
+    if count is not None and len(array) != count:
+        raise ValueError(f"{name} has {len(array)} rows, but y has {count}; give the same number")
+    return array
+
+
+def column(name: str, values: Any, count: int) -> Floats:
+    """The values as (count,). A single number stands for every row."""
+    array = finite(name, values)
+    if array.ndim == 0:
+        return np.full(count, array)
+    if array.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} has shape {array.shape}; give one value for each of {count} rows")
+    return array.reshape(count)
+
+
+def weights(values: Any, count: int) -> Floats:
+    """Observation weights, which default to 1."""
+    if values is None:
+        return np.ones(count)
+    array = column("weights", values, count)
+    for row in np.flatnonzero((array < 0) | (array > MAX_WEIGHT))[:1]:
+        raise ValueError(f"weights is {array[row]} in row {row}; give 0 to {MAX_WEIGHT:g}")
+    return array
+
+
+def wrapped(settings: Settings, x: Floats) -> Floats:
+    """The (n, inputs) values with each circular input brought into its one period."""
+    if not settings.confined:
+        return x
+    x = x.copy()
+    for index in np.flatnonzero(settings.period):
+        low, high, values = settings.lower[index], settings.upper[index], x[:, index]
+        turned = low + np.mod(values - low, settings.period[index])
+        turned[~(turned < high)] = low
+        x[:, index] = np.where((values >= low) & (values < high), values, turned)
+    return x
+
+
+def inside(settings: Settings, x: Floats) -> np.ndarray:
+    """Which of the (n, inputs) values are within the bounds."""
+    return np.all((x >= settings.lower) & (x <= settings.upper), axis=1)
+
+
+def confine(settings: Settings, rows: Rows) -> Rows:
+    """The rows that lie within the bounds, wrapped."""
+    x = wrapped(settings, rows.x)
+    return rows._replace(x=x).part(inside(settings, x))

@@ -1,0 +1,77 @@
+"""`c="plugin"`: Lemma 2's constant, estimated from the stream as it goes.
+
+c is a multiple of each input's spread. The multiple starts at the normal reference and, at counts
+that grow geometrically, moves towards the one that balances the estimated bias and variance. It
+settles as n grows, so by Lemma 4 the early values cost nothing in the limit.
+"""
+
+import math
+
+import numpy as np
+
+from estimators import theory
+from estimators.arrays import Floats
+from estimators.points.layout import Layout
+from estimators.settings import Settings
+
+GROWTH = 0.25
+"""c is chosen again after this much growth. Less adapts sooner, at the cost of more solves."""
+STEP = 1.3
+"""The most that the multiple moves at a time. More is quicker to adapt, and noisier."""
+RANGE = (0.01, 2.0)
+"""The multiple stays within these factors of the normal reference. Much wider kernels flatten the
+pilot along with the estimate, and so hide the bias that should narrow them."""
+REGRESSION_START = 0.6
+"""A regression starts narrower than that reference: early bias lasts longer than early variance."""
+ABSURD = 1e8
+"""A y or covariate is set aside if it is this many times further from the median than 95% are."""
+LARGEST = 1e50
+"""It always is beyond this, where sums of squares could overflow."""
+
+
+def reference(settings: Settings) -> float:
+    """The best c for a standard normal density."""
+    p = settings.inputs
+    curvature = p * (p + 2) / 16 * theory.roughness("gaussian", p)
+    return theory.optimal_c(curvature, theory.roughness(settings.kernel, p), p)
+
+
+def spread(layout: Layout, x: Floats) -> Floats:
+    """A robust standard deviation of each input. Where a sample has none, that of the points."""
+    low, high = np.quantile(np.clip(x, -1e150, 1e150), [0.1, 0.9], axis=0, method="nearest")
+    spreads = np.where(high > low, (high - low) / 2.563, np.ptp(layout.points, axis=0) / 5)
+    return np.clip(np.where(spreads > 0, spreads, 1.0), 1e-140, 1e140)
+
+
+def limits(values: Floats, origin: Floats) -> Floats:
+    """How far from `origin` each column of a sample of [covariates, y] may sanely lie."""
+    values = np.clip(values, -LARGEST, LARGEST)
+    middle = np.median(values, axis=0)
+    usual = np.quantile(np.abs(values - middle), 0.95, axis=0, method="lower")
+    return np.where(
+        usual > 0, np.minimum(ABSURD * usual + np.abs(middle - origin), LARGEST), LARGEST
+    )
+
+
+def revised(settings: Settings, multiple: float, wanted: float) -> float:
+    """The next multiple, given the one that the errors so far call for, or NaN."""
+    if math.isnan(wanted):
+        return multiple
+    low, high = (factor * reference(settings) for factor in RANGE)
+    return min(max(min(max(wanted, multiple / STEP), multiple * STEP), low), high)
+
+
+def best_width(
+    settings: Settings, layout: Layout, errors: tuple[float, float], width: float, volume: float
+) -> float:
+    """The bandwidth that minimises the MSE now, by Lemma 2 for a bias of any order.
+
+    `errors` are the squared bias and the variance of the estimate so far. They came from kernels
+    whose mean h^2 is `width`^2 and whose mean 1 / h^p is 1 / `volume`.
+    """
+    p, order, (squared_bias, variance) = settings.inputs, layout.bias_order, errors
+    if squared_bias == 0:
+        return math.inf
+    balance = p * variance * volume / (2 * order * squared_bias)
+    offline = balance ** (1 / (2 * order + p)) * width ** (2 * order / (2 * order + p))
+    return offline if settings.half_life else offline * theory.bandwidth_ratio(p)

@@ -1,28 +1,57 @@
 """The `livecurve` command. Each command imports its machinery only when it runs."""
 
+import logging
 import signal
 import sys
 
 import typer
 
 from stream_app.commands.broker import broker
+from stream_app.commands.check import check
+from stream_app.commands.demo import demo
+from stream_app.commands.fit import fit
+from stream_app.commands.send import send
+from stream_app.commands.state import delete, resume
+from stream_app.commands.watch import watch
+from stream_app.commands.worker import worker
 from stream_app.errors import UserError
 
 app = typer.Typer(
-    help="Live density and regression curves per key, from Kafka streams.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.callback()(lambda: None)
-app.command()(broker)
+for command in (demo, fit, broker, worker, send, watch, check, delete, resume):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"livecurve {version('livecurve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Live density and regression curves per key, from Kafka streams."""
 
 
 def main() -> None:
-    # A service manager's request to stop unwinds as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A request to stop unwinds as Ctrl-C does, even where a shell has masked Ctrl-C.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    # aiokafka logs each failed attempt; the command reports the outcome once.
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     try:
         app(prog_name="livecurve")
     except UserError as error:
-        sys.exit(f"livecurve: {error}")
+        shown = (c if c.isprintable() else repr(c)[1:-1] for c in str(error))
+        sys.exit(f"livecurve: {''.join(shown)}")

@@ -21,17 +21,17 @@ __all__ = ["ReadOptions", "Table", "open_table"]
 def open_table(path: Path, wanted: Fields, options: ReadOptions | None = None) -> Iterator[Table]:
     """Open a file, or standard input for "-". Columns take the spelling that `wanted` gives."""
     options = options or ReadOptions()
-    with Source(path, options.encoding) as source:
+    with Source(path, options.encoding or "utf-8-sig") as source:
         match options.format or _format_of(source):
-            case Format.PARQUET:
+            case "parquet":
                 from stream_app.files.parquet import ParquetTable
 
                 yield ParquetTable(source, wanted, options)
-            case Format.JSONL:
+            case "jsonl":
                 from stream_app.files.json_lines import JsonLinesTable
 
                 yield JsonLinesTable(source, wanted, options)
-            case Format.CSV:
+            case "csv":
                 from stream_app.files.delimited import DelimitedTable
 
                 yield DelimitedTable(source, wanted, options)
@@ -39,9 +39,9 @@ def open_table(path: Path, wanted: Fields, options: ReadOptions | None = None) -
 
 def _format_of(source: Source) -> Format:
     if source.head.startswith(b"PAR1"):
-        return Format.PARQUET
+        return "parquet"
     if source.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UserError(f"{source.name} is a workbook or a zip archive; save it as CSV.")
     starts_as_json = source.head.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b"{")
     named_json = {".json", ".jsonl", ".ndjson"} & {s.lower() for s in source.path.suffixes[-2:]}
-    return Format.JSONL if starts_as_json or named_json else Format.CSV
+    return "jsonl" if starts_as_json or named_json else "csv"

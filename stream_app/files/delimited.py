@@ -148,7 +148,7 @@ class DelimitedTable(FrameTable):
         return self._spellings.standardise(cells, rows.places)
 
     def _as_json(self, rows: Rows) -> pl.Series:
-        members = []
+        members: list[pl.Expr | pl.Series] = []
         for cells in rows.frame:
             if cells.name in self.wanted.texts and cells.name not in self.wanted.numbers:
                 values = _quoted(as_labels(cells))

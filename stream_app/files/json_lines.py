@@ -34,7 +34,7 @@ class JsonLinesTable(Table):
         names: dict[str, None] = {}
         for line in self._first_block.split("\n", SAMPLE_LINES)[:-1]:
             with suppress(ValueError, RecursionError):
-                names |= dict.fromkeys(_paths(json.loads(line), ""))
+                names |= dict.fromkeys(field_paths(json.loads(line)))
         self.names = list(names)
 
     def require(self, field: str, reader: str) -> None:
@@ -80,9 +80,10 @@ class JsonLinesTable(Table):
             self.skip(fault.reason.replace("_", " "), lines[record], fault.detail)
 
 
-def _paths(value: object, prefix: str) -> Iterator[str]:
+def field_paths(value: object, prefix: str = "") -> Iterator[str]:
+    """The names of an object's fields, with "a.b" for one that is nested."""
     if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
         for name, member in value.items():
-            yield from _paths(member, f"{prefix}{name}.")
+            yield from field_paths(member, f"{prefix}{name}.")
     elif prefix:
         yield prefix[:-1]

@@ -9,7 +9,7 @@ _EXPONENT = r"([eE][-+]?[0-9]+)?$"
 _NO_VALUE = r"(?i)^(n/?a|nan|null|none|-+|#.*)$"
 _GAPS = " \u00a0\u202f\u2009'\u2019"
 _MINUS = "\u2212"
-_MARKS = {Decimal.POINT: (".", ","), Decimal.COMMA: (",", ".")}
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
 def fits(cells: pl.Series, decimal: Decimal) -> pl.Series:
@@ -22,8 +22,8 @@ def fits(cells: pl.Series, decimal: Decimal) -> pl.Series:
 
 def witnesses(cells: pl.Series) -> dict[Decimal, int]:
     """For each decimal mark, the first cell that is a number with that mark alone."""
-    point, comma = fits(cells, Decimal.POINT), fits(cells, Decimal.COMMA)
-    alone = {Decimal.POINT: point & ~comma, Decimal.COMMA: comma & ~point}
+    point, comma = fits(cells, "point"), fits(cells, "comma")
+    alone: dict[Decimal, pl.Series] = {"point": point & ~comma, "comma": comma & ~point}
     return {decimal: found.arg_true()[0] for decimal, found in alone.items() if found.any()}
 
 
@@ -33,13 +33,14 @@ def ambiguous(cells: pl.Series, marks: str) -> pl.Series:
 
 
 def mostly_numbers(cells: pl.Series) -> bool:
-    numbers = fits(cells, Decimal.POINT) | fits(cells, Decimal.COMMA)
+    numbers = fits(cells, "point") | fits(cells, "comma")
     return bool(2 * numbers.sum() > (~cells.str.contains(_NO_VALUE)).sum())
 
 
 def standardise(cells: pl.Series, decimal: Decimal) -> pl.Series:
     """Rewrite numbers with a decimal point and no thousands marks; leave other cells alone."""
-    if not cells.str.contains(f"[,{_GAPS}{_MINUS}{'.' * (decimal is Decimal.COMMA)}]").any():
+    foreign = f",{_GAPS}{_MINUS}" + ("." if decimal == "comma" else "")
+    if not cells.str.contains(f"[{foreign}]").any():
         return cells
     mark, thousands = _MARKS[decimal]
     changes = dict.fromkeys(thousands + _GAPS, "") | {mark: ".", _MINUS: "-"}

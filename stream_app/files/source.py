@@ -29,7 +29,7 @@ class Source:
         self.name = "standard input" if self._is_stdin else str(path)
         self.size = path.stat().st_size if not self._is_stdin and path.is_file() else None
         self.ended = False
-        self._encoding = encoding
+        self._encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:

@@ -61,7 +61,7 @@ class Spellings:
                 f'the mark in {cells[doubtful[0]]}, under "{name}", may set off decimals or '
                 "thousands. Name the decimal mark with --decimal point or --decimal comma.",
             )
-        return Decimal.POINT
+        return "point"
 
     def _decimal_of_other_columns(self) -> dict[Decimal, int]:
         columns = filter(numbers.mostly_numbers, self._first_rows)

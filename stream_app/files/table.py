@@ -56,16 +56,9 @@ class Table(ABC):
 
     def require(self, field: str, reader: str) -> None:
         """Stop unless the file has this field. `reader` says who wants it."""
-        if field in self.names:
-            return
-        shown = ", ".join(f'"{name[:60]}"' for name in self.names[:MAX_NAMES_SHOWN]) or "none"
-        if len(self.names) > MAX_NAMES_SHOWN:
-            shown += f" and {len(self.names) - MAX_NAMES_SHOWN} more"
-        close = difflib.get_close_matches(fold(field), {fold(name) for name in self.names}, n=1)
-        hint = [f' Did you mean "{name}"?' for name in self.names if fold(name) in close]
-        raise UserError(
-            f'{reader} reads field "{field}", but {self.source.name} has {shown}.{"".join(hint[:1])}'
-        )
+        if field not in self.names:
+            found = f"{self.source.name} has {list_fields(self.names, field)}"
+            raise UserError(f'{reader} reads field "{field}", but {found}')
 
     def skip(self, reason: str, place: int, detail: str = "", count: int = 1) -> None:
         first = f"{self.unit} {place}" + (f": {detail}" if detail else "")
@@ -73,6 +66,16 @@ class Table(ABC):
 
     def fault(self, place: int, message: str) -> UserError:
         return UserError(f"{self.source.name}, {self.unit} {place}: {message}")
+
+
+def list_fields(names: Sequence[str], absent: str) -> str:
+    """The end of a sentence that lists the fields, and suggests one in place of `absent`."""
+    shown = ", ".join(f'"{name[:60]}"' for name in names[:MAX_NAMES_SHOWN]) or "none"
+    if len(names) > MAX_NAMES_SHOWN:
+        shown += f" and {len(names) - MAX_NAMES_SHOWN} more"
+    by_fold = {fold(name): name for name in names}
+    close = difflib.get_close_matches(fold(absent), by_fold, n=1)
+    return f'{shown}. Did you mean "{by_fold[close[0]]}"?' if close else f"{shown}."
 
 
 def fold(name: str) -> str:

@@ -1,0 +1,150 @@
+"""The steps of `livecurve check` that need the cluster. They only read."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+from aiokafka import TopicPartition
+
+from stream_app.config import ModelSettings, Settings
+from stream_app.display.reading import explain_skip
+from stream_app.display.text import counted, key_label, printable
+from stream_app.engine import Skip, fields_of, select
+from stream_app.errors import UserError
+from stream_app.files.json_lines import field_paths
+from stream_app.files.table import list_fields
+from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.registry import Registry
+from stream_app.kafka.topics import check_topics, worker_plans
+from stream_app.messages.limits import Unusable
+from stream_app.messages.objects import Unframe
+from stream_app.messages.observations import ObservationDecoder
+from stream_app.messages.records import Records
+
+MAX_SAMPLE_BYTES = 64 << 20
+KEYS_NAMED = 3
+RECORDS_SEARCHED_FOR_NAMES = 200
+
+
+def say(verdict: Literal["ok", "note", "FAIL"], finding: str) -> None:
+    print(f"{verdict:<5} {printable(finding)}", flush=True)
+
+
+async def check_cluster(settings: Settings, sample_size: int) -> None:
+    kafka = settings.kafka
+    async with Cluster.connect(kafka) as cluster:
+        say(
+            "ok",
+            f"Kafka at {kafka.brokers} answers, with {counted(len(cluster.brokers), 'broker')}.",
+        )
+        topics = await _check_deployment(cluster, settings)
+        if kafka.observations not in topics:
+            say("note", f'There is no topic "{kafka.observations}", so no model was tried.')
+            return
+        sample = await _recent_records(cluster, topics[kafka.observations], sample_size)
+    if not (size := sum(records.size for records in sample)):
+        say("note", f'Topic "{kafka.observations}" is empty, so no model was tried.')
+        return
+    say("ok", f'Read {counted(size, "recent record")} of "{kafka.observations}".')
+    unframe = None
+    failed = [model.name for model in settings.model if not _try_model(model, sample, unframe)]
+    if failed:
+        raise UserError(f"No row of the sample counts for {', '.join(map(json.dumps, failed))}.")
+
+
+async def _check_deployment(cluster: Cluster, settings: Settings) -> dict[str, Topic]:
+    """Refuse what a worker would refuse as it starts."""
+    plans = worker_plans(settings.kafka)
+    topics = await cluster.topics(*(plan.name for plan in plans))
+    await check_topics(cluster, plans, topics)
+    if absent := [f'"{plan.name}"' for plan in plans if plan.name not in topics]:
+        say("note", f"A worker would create {', '.join(absent)}.")
+    else:
+        say("ok", "All topics exist, with the right settings.")
+    registry = Registry(cluster)
+    await registry.load()
+    if registry.catalog.binding:
+        registry.check_source()
+        registry.check_identity(topics)
+        registry.check_models(settings.model)
+        say("ok", f'The state stored under id "{settings.kafka.id}" agrees with these settings.')
+    return topics
+
+
+async def _recent_records(cluster: Cluster, topic: Topic, size: int) -> list[Records]:
+    name = cluster.kafka.observations
+    starts = await cluster.offsets(name, topic.leaders, end=False)
+    ends = await cluster.offsets(name, topic.leaders, end=True)
+    filled = [partition for partition in sorted(ends) if ends[partition] > starts[partition]]
+    sample = []
+    for partition in filled:
+        offset = max(starts[partition], ends[partition] - -(-size // len(filled)))
+        room = MAX_SAMPLE_BYTES // len(filled)
+        # An open transaction can hold the end back, so stop wherever a fetch brings nothing.
+        while offset < ends[partition] and room > 0:
+            fetched = await cluster.fetch({TopicPartition(name, partition): offset})
+            batch = next(iter(fetched.values()), None)
+            if not batch or batch.end == offset:
+                break
+            sample.append(batch.records)
+            offset, room = batch.end, room - len(batch.records.data)
+    return [records for records in sample if records.size]
+
+
+def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | None) -> bool:
+    """Report on one model, and return whether any row counts for it."""
+    decoder = ObservationDecoder(fields_of(model), unframe)
+    skipped: Counter[Skip] = Counter()
+    rejects: dict[str, list[Unusable]] = {}
+    keys: set[str] = set()
+    seen = 0
+    for records in sample:
+        columns, unusable, _ = decoder.decode(records)
+        rows, _, skips = select(model, columns)
+        seen += columns.size
+        skipped += skips
+        keys.update(rows.keys[code] for code in np.unique(rows.codes))
+        for fault in unusable.values():
+            rejects.setdefault(fault.reason, []).append(fault)
+
+    kept, who = seen - skipped.total(), f'Model "{model.name}"'
+    if kept:
+        examples = ", ".join(map(key_label, sorted(keys)[:KEYS_NAMED]))
+        examples += ", ..." if len(keys) > KEYS_NAMED else ""
+        under = f"{counted(len(keys), 'key')} ({examples})"
+        say("ok", f"{who} takes {kept:,} of {counted(seen, 'row')}, under {under}.")
+    else:
+        say("FAIL", f"{who} takes no row.")
+    verdict: Literal["note", "FAIL"] = "note" if kept else "FAIL"
+    names = _field_names(sample, unframe) if not kept else []
+    absent = [name for name in _fields_read(model) if names and name not in names]
+    for name in absent:
+        say(verdict, f'{who} reads field "{name}", but the records have {list_fields(names, name)}')
+    for skip, count in [] if absent else skipped.most_common():
+        say(verdict, f"{who} skips {explain_skip(skip, count)}.")
+    for reason, faults in rejects.items():
+        dead = counted(len(faults), "dead letter")
+        say(verdict, f"{who} would make {dead} ({reason}), such as: {faults[0].detail}.")
+    if keys == {""}:
+        say(
+            "note", f'{who} has one curve, as the records have no key. For more, set key = "FIELD".'
+        )
+    return kept > 0
+
+
+def _fields_read(model: ModelSettings) -> list[str]:
+    fields = fields_of(model)
+    return sorted({*fields.numbers, *fields.texts})
+
+
+def _field_names(sample: list[Records], unframe: Unframe | None) -> list[str]:
+    names: dict[str, None] = {}
+    for records in sample:
+        for record in range(min(records.size, RECORDS_SEARCHED_FOR_NAMES)):
+            value = records.value(record) or b""
+            with suppress(ValueError, RecursionError, Unusable):
+                found = unframe(value) if unframe and value[:1] == b"\0" else json.loads(value)
+                names |= dict.fromkeys(field_paths(found))
+    return list(names)

@@ -1,0 +1,138 @@
+"""`livecurve fit`."""
+
+import sys
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from stream_app.commands import options
+from stream_app.errors import UserError
+
+if TYPE_CHECKING:
+    from stream_app.config import ModelSettings
+
+Estimator = Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
+
+
+def _column(help: str) -> Any:
+    return Option(metavar="COLUMN", help=help)
+
+
+def fit(
+    file: options.File,
+    x: Annotated[list[str] | None, _column("The input; repeat it for several.")] = None,
+    y: Annotated[str | None, _column("The response. Without it: the density of x.")] = None,
+    u: Annotated[list[str] | None, _column("What the coefficients of x vary with.")] = None,
+    by: Annotated[list[str] | None, _column("Fit a curve for each value of this.")] = None,
+    estimator: Annotated[
+        Estimator | None,
+        Option(metavar="NAME", help="Follows from the columns, or nearest-neighbor."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any model setting, such as degree=1."),
+    ] = None,
+    config: options.Config = None,
+    missing: Annotated[
+        list[float] | None, Option(metavar="NUMBER", help="A number that means no value.")
+    ] = None,
+    as_json: options.Json = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the curves to a PNG, SVG or PDF file.")
+    ] = None,
+    file_format: options.FileFormat = None,
+    separator: options.Separator = None,
+    decimal: options.DecimalMark = None,
+    date_format: options.DateFormat = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Fit curves to a file, with no broker.
+
+    \b
+    livecurve fit turbines.csv --x wind --y power --by turbine --plot curves.png
+    livecurve fit requests.jsonl --x latency
+    """
+    from stream_app.commands.fit_report import Report
+    from stream_app.display.reading import reading_progress
+    from stream_app.engine import check_models
+    from stream_app.files import ReadOptions, fitting, open_table
+
+    flags = {"x": x, "y": y, "u": u, "estimator": estimator}
+    flags = {name: value for name, value in flags.items() if value}
+    models = _models(config, flags, by, missing, dict(map(_parse_setting, settings or ())))
+    fits = [fitting.Fit(model, keep_sample=bool(plot)) for model in check_models(models)]
+    if plot:
+        from stream_app.display.plot import check_plot
+
+        check_plot(plot, max(len(each.model.inputs) for each in fits))
+
+    times = fitting.time_fields(models)
+    reading = ReadOptions(file_format, separator, decimal, date_format, encoding, times)
+    with open_table(file, fitting.wanted_fields(models), reading) as table:
+        if not x and not config and not {"x", "y"} <= set(table.names):
+            table.require("x", "Name the columns with --x and --y. Without them, fit")
+            fits = [each for each in fits if not each.model.settings.y]
+        fitting.require_fields(table, [each.model.settings for each in fits])
+        with reading_progress(table, "Fitting") as advance:
+            rows = 0
+            for size in fitting.run_fits(table, fits):
+                advance(rows := rows + size)
+
+    report = Report(table, fits, rows)
+    report.require_curves()
+    if as_json:
+        report.print_json(sys.stdout.buffer)
+    else:
+        report.print_summary()
+    if plot:
+        report.save_plot(plot)
+
+
+def _models(
+    config: Path | None,
+    flags: dict[str, Any],
+    by: list[str] | None,
+    missing: list[float] | None,
+    extra: dict[str, Any],
+) -> "list[ModelSettings]":
+    """The one model that the flags describe, or else the configured ones."""
+    from stream_app.config import load_settings, model_settings
+
+    settings = load_settings(config)
+    if flags:
+        if "x" not in flags:
+            raise UserError(f"--{next(iter(flags))} needs --x, the input column.")
+        implied = "regression" if "y" in flags else "density"
+        kind = flags.get("estimator", "varying-coefficient" if "u" in flags else implied)
+        shared = {"timezone": settings.timezone, "missing": settings.missing}
+        tables = [{"name": kind, "estimator": kind, **shared, **flags}]
+    else:
+        tables = [model.definition for model in settings.model]
+    for table in tables:
+        # A file's rows have no record key: --by stands in for it, as --key does for `send`.
+        if by and table.get("key") is None:
+            table["key"] = by
+        table["missing"] = [*table.get("missing", ()), *(missing or ())]
+    models = [model_settings(**table | extra) for table in tables]
+    for model in models:
+        if model.forgets_by_time and not model.time:
+            raise UserError(
+                f'model "{model.name}" forgets by time, which a file\'s rows do not carry. '
+                "Name the column with --set time=COLUMN."
+            )
+    return models
+
+
+def _parse_setting(assignment: str) -> tuple[str, Any]:
+    """The value is TOML, as in the configuration; a bare word is text."""
+    name, equals, value = assignment.partition("=")
+    if not equals:
+        raise UserError(f"--set {assignment}: write NAME=VALUE, such as --set degree=1.")
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        if value.lstrip().startswith(("[", "{")):
+            raise UserError(f"--set {assignment}: the value is not TOML ({error}).") from None
+        return name.strip(), value.strip()

@@ -1,0 +1,1 @@
+"""`livecurve demo`: a real broker, a real worker and a simulated wind farm."""

@@ -1,0 +1,107 @@
+"""Numbers, names and curves as characters."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stream_app.messages.columns import Floats
+from stream_app.messages.snapshot import Snapshot
+
+_BARS = "▁▂▃▄▅▆▇█"
+# The bit of each dot in a Braille character, by row and column.
+_DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
+BLANK = "\u2800"
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor, set a colour or start a new line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def key_label(key: str) -> str:
+    return printable(key) or "(no key)"
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    if value is None or not np.isfinite(value):
+        return "-"
+    return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e13 else f"{value:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def floats(values: object) -> Floats:
+    """A snapshot's list as an array, with NaN for null."""
+    return np.array(values, dtype=float)
+
+
+def describe_model(snapshot: Snapshot) -> str:
+    inputs = ", ".join(snapshot.inputs)
+    if snapshot.coefficients:
+        covariates = ", ".join(snapshot.coefficients[1:])
+        return printable(f"{snapshot.response} on {covariates}, varying with {inputs}")
+    return printable(
+        f"{snapshot.response} on {inputs}" if snapshot.response else f"density of {inputs}"
+    )
+
+
+def describe_drift(snapshot: Snapshot) -> str:
+    drift = snapshot.drift
+    if not drift or not drift.alarm or drift.difference is None:
+        return ""
+    size = figure(drift.difference) if snapshot.response else f"{drift.difference:.0%}"
+    place = f"{printable(drift.input)} {figure(drift.low)} to {figure(drift.high)}"
+    return f"{'+' * (drift.difference > 0)}{size} at {place}"
+
+
+def prominence(snapshot: Snapshot) -> tuple[bool, int, str]:
+    """A sort key for when not all curves can be shown: drifted ones, then the largest."""
+    return not (snapshot.drift and snapshot.drift.alarm), -snapshot.n, snapshot.key
+
+
+def sparkline(snapshot: Snapshot, width: int) -> str:
+    """The shape of a one-input curve; of varying coefficients, the last one's."""
+    if len(snapshot.inputs) > 1:
+        return f"({len(snapshot.inputs)} inputs)"
+    if not snapshot.points:
+        return ""
+    estimate = floats(snapshot.estimate).reshape(len(snapshot.points), -1)[:, -1]
+    values = _resample(snapshot.points, estimate, width)
+    low, high = _extent(values)
+    levels = np.round((values - low) / (high - low) * (len(_BARS) - 1))
+    return "".join(" " if np.isnan(level) else _BARS[int(level)] for level in levels)
+
+
+def chart(
+    points: Floats, curve: Floats, width: int, height: int, span: tuple[float, float] | None = None
+) -> list[str]:
+    """Lines of text that draw a curve over one input, with the ends of both axes."""
+    line = _resample(points, curve, 8 * width)
+    low, high = span or _extent(line)
+    known = np.flatnonzero(np.isfinite(line))
+    depths = np.clip((high - line[known]) / (high - low), 0, 1)
+    dots = np.zeros((4 * height, 2 * width), bool)
+    dots[np.round(depths * (4 * height - 1)).astype(int), known // 4] = True
+    cells = np.einsum("arbc,rc->ab", dots.reshape(height, 4, width, 2), _DOTS)
+    ends = {0: figure(high), height - 1: figure(low)}
+    margin = max(7, *map(len, ends.values()))
+    drawn = [
+        f"{ends.get(row, ''):>{margin}} │" + "".join(chr(ord(BLANK) + c) for c in cells[row])
+        for row in range(height)
+    ]
+    first, last = figure(np.min(points), 4), figure(np.max(points), 4)
+    return [*drawn, f"{'':{margin}}  {first}{last:>{max(width - len(first), 0)}}"]
+
+
+def _resample(points: ArrayLike, values: Floats, count: int) -> Floats:
+    x = floats(points)
+    order = np.argsort(x)
+    return np.interp(np.linspace(x.min(), x.max(), count), x[order], values[order])
+
+
+def _extent(values: Floats) -> tuple[float, float]:
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    # A curve that is constant but for rounding is drawn flat.
+    return low, max(high, low + (1e-9 * abs(low) or 1e-300))

@@ -1,6 +1,6 @@
 """The one small solver: Cholesky, in place, for the Gram matrix of a local fit.
 
-Both functions use the leading `size` rows and columns, and only the lower triangle. The factor of
+These functions use the leading `size` rows and columns, and only the lower triangle. The factor of
 a leading block is the leading block of the factor, so one factorisation serves every lower degree.
 """
 
@@ -38,13 +38,19 @@ def factor(gram: Floats, size: int, start: int = 0) -> int:
 
 
 @njit(cache=True, error_model="numpy")
-def solve(factored: Floats, size: int, vector: Floats) -> None:
-    """Overwrite the right-hand side `vector` with the solution."""
+def forward(factored: Floats, size: int, vector: Floats) -> None:
+    """The first half of `solve`: overwrite `vector` with the factor's inverse times it."""
     for row in range(size):
         rest = vector[row]
         for k in range(row):
             rest -= factored[row, k] * vector[k]
         vector[row] = rest / factored[row, row]
+
+
+@njit(cache=True, error_model="numpy")
+def solve(factored: Floats, size: int, vector: Floats) -> None:
+    """Overwrite the right-hand side `vector` with the solution."""
+    forward(factored, size, vector)
     for row in range(size - 1, -1, -1):
         rest = vector[row]
         for k in range(row + 1, size):

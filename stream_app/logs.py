@@ -28,6 +28,6 @@ def configure_logs(settings: LogSettings) -> None:
     logging.getLogger("stream_app").setLevel(settings.level.upper())
     # The libraries log every retry, and we name what matters. Never DEBUG: aiokafka would
     # write out its requests, and the SASL ones hold the password.
-    for library in ("aiokafka", "faust", "mode", "asyncio"):
+    for library in ("aiokafka", "faust", "mode", "asyncio", "stream_app.worker.hooks"):
         level = logging.INFO if settings.level == "debug" else logging.CRITICAL
         logging.getLogger(library).setLevel(level)

@@ -9,15 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import uvloop
 from prometheus_client import disable_created_metrics
 
 from stream_app.config import Settings
-from stream_app.engine import check_models
+from stream_app.engine import Curve, Model, check_models
 from stream_app.errors import UserError
 from stream_app.kafka import connection
+from stream_app.kafka.batches import unpack
 from stream_app.kafka.cluster import Cluster
 from stream_app.logs import configure_logs
+from stream_app.messages.columns import Fields
+from stream_app.messages.observations import ObservationDecoder
+from stream_app.messages.records import Records
 from stream_app.web.server import serving
 from stream_app.worker.app import Worker
 
@@ -42,6 +47,7 @@ async def _serve(settings: Settings, data_dir: Path) -> None:
         worker = Worker(settings, cluster, data_dir)
         async with serving(worker) as url:
             await worker.context.prepare()
+            await asyncio.to_thread(_warm_up, list(worker.context.models.values()))
             log.info(
                 'Reading "%s" as "%s"; serving %s',
                 settings.kafka.observations,
@@ -72,6 +78,16 @@ async def _run_until_signal(worker: Worker, url: str) -> None:
         await asyncio.wait_for(worker.drain(), DRAIN_SECONDS)
     except connection.PASSING:
         log.warning("Leaving without a last checkpoint; the next owner will redo its work")
+
+
+def _warm_up(models: list[Model]) -> None:
+    """Compile before joining the group: on a first run that takes long enough to stall it."""
+    unpack(b"", 0, ())
+    ObservationDecoder(Fields(record_key=True)).decode(Records.of([(b"", b"{}"), (b"", b"[]")]))
+    for model in models:
+        curve = Curve.new(model, "")
+        curve.update(np.random.default_rng(0).random((1000, model.width)))
+        Curve.restore(model, curve.state(curve.snapshot(), 0)).snapshot()
 
 
 @contextmanager

@@ -47,8 +47,8 @@ class KafkaSettings(Section):
     observations: TopicName = "observations"
     estimates: TopicName = "estimates"
     dead_letters: TopicName = "observations-dead-letters"
-    shards: int = Field(16, ge=1, le=1024)
-    replication: int | None = Field(None, ge=1)
+    shards: int = Field(default=16, ge=1, le=1024)
+    replication: int | None = Field(default=None, ge=1)
     session_seconds: Positive = 10
 
     tls: bool = False
@@ -93,26 +93,26 @@ class SchemaRegistrySettings(Section):
 
 class SnapshotSettings(Section):
     every_seconds: Positive = 5
-    cpu_share: float = Field(1 / 3, gt=0, le=1)
+    cpu_share: float = Field(default=1 / 3, gt=0, le=1)
 
 
 class StateSettings(Section):
     data_dir: Path = Path("livecurve-data")
-    cache_megabytes: int = Field(128, ge=1)
+    cache_megabytes: int = Field(default=128, ge=1)
     pending_megabytes: Positive = 256
     expire_seconds: Positive | None = None
 
 
 class WebSettings(Section):
     host: str = "127.0.0.1"
-    port: int = Field(6066, ge=0, le=65535)
+    port: int = Field(default=6066, ge=0, le=65535)
     advertise: str | None = None
     token: SecretStr | None = None
     public: bool = False
 
 
 class MetricsSettings(Section):
-    max_keys: int = Field(200, ge=0)
+    max_keys: int = Field(default=200, ge=0)
 
 
 class LogSettings(Section):

@@ -1,24 +1,18 @@
 """A model's settings joined to the library: making its estimator, and feeding it rows."""
 
 import difflib
-import inspect
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 import estimators
+from estimators.classes import CLASSES
+from estimators.keywords import Keywords
 from stream_app.config import ModelSettings
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
 from stream_app.messages.columns import Floats
-
-_CLASSES = {
-    "density": "Density",
-    "regression": "Regression",
-    "varying-coefficient": "VaryingCoefficient",
-    "nearest-neighbor": "NearestNeighbor",
-}
 
 
 class Model:
@@ -28,11 +22,12 @@ class Model:
         self.generation = generation
         self.fingerprint = settings.fingerprint
         self.inputs = list(settings.arguments[0])
-        self._class = getattr(estimators, _CLASSES[settings.estimator])
+        self._class = CLASSES[settings.estimator]
         self._keywords = settings.keywords
         hours = [24 if HOUR.fullmatch(name) else None for name in self.inputs]
         if any(hours) and "bounds" not in self._keywords:
             self._keywords.setdefault("period", hours)
+        self.width = sum(map(len, settings.arguments)) + bool(settings.weight) + 1  # of a row
         edges = accumulate(map(len, settings.arguments), initial=0)
         self._arguments = [a if b == a + 1 else slice(a, b) for a, b in pairwise(edges)]
 
@@ -48,15 +43,14 @@ class Model:
 
     def check(self) -> None:
         """Fail now on whatever the estimator would refuse at its first observation."""
-        keywords = inspect.signature(self._class).parameters
+        keywords = Keywords.__annotations__
         known = [*ModelSettings.model_fields, *keywords]
         for unknown in self._keywords.keys() - keywords.keys():
             close = difflib.get_close_matches(unknown, known, n=1)
             hint = f'Did you mean "{close[0]}"?' if close else f"It takes {', '.join(known)}."
             raise UserError(f'model "{self.name}": unknown setting "{unknown}". {hint}')
         try:
-            width = sum(map(len, self.settings.arguments)) + 2
-            self.update(self.new_estimator(), np.ones((1, width)))
+            self.update(self.new_estimator(), np.ones((1, self.width)))
         except (ValueError, TypeError) as error:
             raise UserError(f'model "{self.name}": {error}.') from None
 

@@ -83,7 +83,7 @@ class Router:
             yield shards[0], rows, positions
             return
         order, bounds = sort_by_group(np.array(shards, np.int64)[rows.codes], self._shards)
-        codes = np.array(local_codes, np.uint32)[rows.codes[order]]
+        codes = np.array(local_codes)[rows.codes[order]]
         values, positions = rows.values.take(order, axis=0), positions[order]
         for shard, names in keys.items():
             part = slice(bounds[shard], bounds[shard + 1])

@@ -47,7 +47,7 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
     skipped: Counter[Skip] = Counter()
 
     def require(holds: Mask, skip: Skip) -> None:
-        if not holds.all() and (lost := np.count_nonzero(kept & ~holds)):
+        if not holds.all() and (lost := int(np.count_nonzero(kept & ~holds))):
             skipped[skip] += lost
             kept[~holds] = False
 

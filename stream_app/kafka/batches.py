@@ -35,7 +35,8 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
     """
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
-    bodies, headers = [], []
+    bodies = []
+    headers: list[int] = []
     at, end, unpacked = 0, start, 0
     while at + _HEADER.size <= len(fetched) and unpacked < _UNPACKED_BYTES:
         offset, length, magic, crc, flags, last, first_time, last_time, producer, count = (

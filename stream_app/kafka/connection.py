@@ -7,6 +7,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.structs import RecordMetadata
 
 from stream_app.config import KafkaSettings
@@ -65,10 +66,14 @@ async def reach(kafka: KafkaSettings) -> None:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 connection = await create_conn(host, port, **_security(kafka))
+                # A listener that wants a login lets anyone connect, and refuses the first request.
+                try:
+                    await connection.send(MetadataRequest([]))
+                finally:
+                    connection.close()
         except (OSError, OverflowError, errors.KafkaError) as error:
             causes.append(f"{host}:{port}: {_why_unreachable(error, kafka)}")
         else:
-            connection.close()
             return
     raise UserError(f"Cannot use Kafka at {'; '.join(causes)}.")
 

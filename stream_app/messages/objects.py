@@ -32,7 +32,7 @@ class ObjectDecoder:
         self.attributes = {member: f"member{place}" for place, member in enumerate(members)}
         self._type = msgspec.defstruct(
             "Observation",
-            [(attribute, Any, None) for attribute in self.attributes.values()],  # type: ignore[misc]
+            [(attribute, Any, None) for attribute in self.attributes.values()],
             rename={attribute: member for member, attribute in self.attributes.items()},
             gc=False,
         )
@@ -43,7 +43,7 @@ class ObjectDecoder:
         """One object per record. An unusable record gets an empty one, and is put in `rejects`."""
         starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
         lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
-        text = memoryview(lines)
+        text = lines.data
 
         def alone(record: int) -> Any:
             try:

@@ -69,4 +69,4 @@ def _epoch_seconds(moment: date, timezone: str) -> float:
 def _show(value: object) -> str:
     if isinstance(value, str):
         return repr(value[:40])
-    return {list: "an array", dict: "an object"}.get(type(value), type(value).__name__)
+    return "an array" if isinstance(value, list) else "an object"

@@ -6,9 +6,9 @@ observations --route--> routed topic, by key --apply--> table, changelog and est
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import faust
 from aiokafka import TopicPartition
@@ -79,7 +79,7 @@ class Worker:
         await self._commit()
         ends = await self.context.cluster.offsets(self._kafka.routed, self.shards, end=True)
         self.context.pacer.hurry.set()
-        while any(shard.durable < ends.get(number, 0) for number, shard in self.shards.items()):  # noqa: ASYNC110
+        while any(shard.durable < ends.get(number, 0) for number, shard in self.shards.items()):
             await asyncio.sleep(0.02)
         await self._commit()
 
@@ -101,29 +101,28 @@ class Worker:
             stream_buffer_maxsize=_QUEUED_BATCHES,
             stream_wait_empty=False,
         )
+        app.fail = self.context.fail
         app.batches = lambda: deliveries(self.context.cluster, self._readers)
-        self._table = app.Table("state", partitions=self._kafka.shards)
-        self._table.data.database_options = database_options(self.settings.state.cache_megabytes)
+        table = app.Table("state", partitions=self._kafka.shards)
+        self._store = cast(hooks.Store, table.data)
+        self._store.database_options = database_options(self.settings.state.cache_megabytes)
 
         def topic(name: str) -> faust.TopicT:
             return app.topic(name, schema=hooks.PassThrough(), acks=False)
 
-        async def on_error(agent: faust.Agent, error: BaseException) -> None:
-            self.context.fail(error)
-
-        @app.agent(topic(self._kafka.observations), name="route", on_error=on_error)
-        async def route(stream: AsyncIterator[Delivery]) -> None:
+        @app.agent(topic(self._kafka.observations), name="route")
+        async def route(stream: faust.StreamT[Delivery]) -> None:
             async for delivery in stream:
                 if (source := self.sources.get(delivery.tp.partition)) and not self._leaving:
                     await source.route(delivery)
 
-        @app.agent(topic(self._kafka.routed), name="apply", on_error=on_error)
-        async def apply(stream: AsyncIterator[Delivery]) -> None:
+        @app.agent(topic(self._kafka.routed), name="apply")
+        async def apply(stream: faust.StreamT[Delivery]) -> None:
             async for delivery in stream:
                 if shard := self.shards.get(delivery.tp.partition):
                     shard.accept(delivery)
 
-        @app.on_partitions_assigned.connect
+        @app.on_partitions_assigned.connect  # type: ignore[arg-type]
         async def assigned(app: faust.App, partitions: Iterable[tuple[str, int]], **_: Any) -> None:
             await self._rebalance({TopicPartition(*tp) for tp in partitions})
 
@@ -149,7 +148,7 @@ class Worker:
         if tp.topic == self._kafka.observations:
             return self.sources.setdefault(tp.partition, Source(self.context, tp.partition))
         changelog_id = self.context.registry.binding.topic_ids[self._kafka.changelog]
-        store = ShardStore(self._table.data, tp.partition, changelog_id)
+        store = ShardStore(self._store, tp.partition, changelog_id)
         return self.shards.setdefault(tp.partition, Shard(self.context, tp.partition, store))
 
     def _readers(self) -> dict[TopicPartition, Cursor]:
@@ -257,4 +256,4 @@ class Worker:
                 log.warning('Cannot purge "%s": %s', self._kafka.routed, connection.describe(error))
 
     async def _watch_faust(self) -> None:
-        raise await self.app.crashed() or RuntimeError("Faust stopped")
+        raise await self.app.wait_for_crash() or RuntimeError("Faust stopped")

@@ -87,7 +87,7 @@ class Context:
         return time.monotonic() - self._verified < _VERIFIED_SECONDS
 
     async def topics_verified(self) -> None:
-        while not self.in_touch:  # noqa: ASYNC110 - a deadline, which no event marks
+        while not self.in_touch:
             await asyncio.sleep(0.05)
 
     async def learn_schemas(self, records: Records) -> None:

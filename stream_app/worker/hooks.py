@@ -14,6 +14,7 @@ import faust
 import rocksdict
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
+from faust.app import base
 from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -26,17 +27,21 @@ _STALL_MS = 300_000
 class BatchApp(faust.App):
     """An app whose agents receive whatever `batches` yields."""
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
         enable_web = False  # and with it the routes that expose tables
 
     batches: Callable[[], AsyncIterator[tuple[TopicPartition, Any]]]
+    fail: Callable[[BaseException], None]
     group_options: dict[str, Any]
 
     def _new_transport(self) -> "Transport":
         return Transport(self.conf.broker_consumer, self)
 
-    async def crashed(self) -> BaseException | None:
+    async def _on_agent_error(self, agent: Any, exc: BaseException) -> None:
+        self.fail(exc)  # Faust would restart the agent, and carry on without the batch
+
+    async def wait_for_crash(self) -> BaseException | None:
         await self._crashed.wait()
         return self.crash_reason
 
@@ -78,6 +83,7 @@ class Consumer(driver.Consumer):
         async for (topic, partition), batch in self.app.batches():
             tp = TP(topic, partition)
             message = Message(topic, partition, 0, 0, 0, None, None, batch, None, 0, 0, tp)
+            message.generation_id = self.app.consumer_generation_id
             # A rebalance drops events. Cursors notice, and fetch them again.
             await self.wait_first(self.callback(message), self.suspend_flow.wait())
 

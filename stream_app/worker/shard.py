@@ -107,7 +107,8 @@ class Shard:
                 raise ConnectionError("another worker has taken the shard over")
             raise UserError(
                 f'Shard {shard} needs "{self._kafka.routed}" from offset {progress.offset}, but it'
-                f" runs from {first} to {last}: it or the changelog lost records. Use a new kafka.id."
+                f" runs from {first} to {last}: it or the changelog lost records."
+                " Start again with a new kafka.id."
             )
         await self._context.refresh_models()
         self.summaries = self.store.summaries()

@@ -65,7 +65,7 @@ class ShardStore:
         self._path = table.partition_path(shard)
         # The changelog is the log: a crash loses only the latest writes, with their mark.
         self._unlogged = rocksdict.WriteOptions()
-        self._unlogged.disable_wal = True
+        self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         self.offset = 0  # of the next changelog record
 
     def open(self, changelog_end: int) -> None:

@@ -19,7 +19,7 @@ HELD_BYTES = 32 << 20
 
 
 async def take_over(kafka: KafkaSettings, shard: int) -> AIOKafkaProducer:
-    """Abort whatever the shard's last owner had begun, and have the broker refuse it from now on."""
+    """Abort what the shard's last owner had begun, and have the broker refuse it from now on."""
     async with asyncio.timeout(_PATIENCE_SECONDS):
         return await connection.start_producer(
             kafka,

@@ -204,5 +204,23 @@ class Deployment:
         eventually(lambda: self.counts() == expected, differences, seconds)
         return self.latest
 
+    def wait_until_idle(self, meanwhile=lambda: None):
+        """Wait until everything sent is in a checkpoint, by the group's committed offsets."""
+        group = Consumer({"bootstrap.servers": self.broker, "group.id": self.id} | QUIET)
+
+        def behind():
+            meanwhile()
+            for topic in (self.topics["observations"], f"{self.id}-routed"):
+                partitions = group.list_topics(topic, PATIENCE).topics[topic].partitions
+                for tp in group.committed([TopicPartition(topic, p) for p in partitions], PATIENCE):
+                    if tp.offset < group.get_watermark_offsets(tp, PATIENCE)[1]:
+                        return tp
+            return None
+
+        try:
+            eventually(lambda: behind() is None, behind)
+        finally:
+            group.close()
+
     def dead_letters(self):
         return Subscriber(self.broker, self.topics["dead_letters"]).read_all()

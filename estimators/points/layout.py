@@ -113,8 +113,11 @@ def layout_of(settings: Settings) -> Layout:
     stored = _wrapped_order(settings, points)
     kernel = KERNELS[settings.kernel]
     gaussian = settings.kernel == "gaussian"
-    # With many inputs even the nearest observations are many bandwidths away, so nothing is cut.
-    reach = kernel.reach * PILOT_WIDTH if not gaussian else kernel.reach if inputs <= 2 else 35.0
+    reach = kernel.reach * PILOT_WIDTH
+    if gaussian:
+        # A density may drop 2e-11 of the peak, but a regression divides by its weights. With many
+        # inputs even the nearest observations are many bandwidths away, so nothing is cut.
+        reach = 35.0 if inputs > 2 else 7.0 if density else kernel.reach
     bias_factor = 1 / (PILOT_WIDTH ** (4 if degree > 1 else 2) - 1)
     shared, own = _overlap(settings.kernel) ** inputs, PILOT_WIDTH**-inputs
     bias_noise = bias_factor**2 * (1 - 2 * shared + own)

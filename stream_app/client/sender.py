@@ -47,7 +47,7 @@ class Sender:
         kafka = cluster.kafka
         try:
             await ensure_topics(cluster, [observations_plan(kafka)])
-            return cls(cluster, await connection.start_producer(kafka, compression_type="lz4"))
+            return cls(cluster, await connection.start_producer(kafka, compression_type="zstd"))
         except connection.PASSING as error:
             raise _not_taken(kafka, error, 0) from error
 
@@ -98,27 +98,28 @@ class Sender:
 
     async def _send_round(self, keys: list[str | None], values: list[bytes]) -> None:
         partitions = len(await self._producer.partitions_for(self._kafka.observations))
-        queues: dict[int, list[tuple[bytes | None, bytes]]] = defaultdict(list)
+        # Keys and values alternate in a queue: a tuple for each would keep the collector busy.
+        queues: dict[int, list[bytes | None]] = defaultdict(list)
         routes = {}
         for key in set(keys):
             encoded, hashed = _encode_and_hash(key)
-            routes[key] = encoded, queues[hashed % partitions].append
+            routes[key] = encoded, queues[hashed % partitions]
         for key, value in zip(keys, values, strict=True):
-            encoded, append = routes[key]
-            append((encoded, value))
-        sends = (self._send_partition(*queue) for queue in queues.items())
+            encoded, queue = routes[key]
+            queue += encoded, value
+        sends = (self._send_partition(p, queue[::2], queue[1::2]) for p, queue in queues.items())
         for outcome in await asyncio.gather(*sends, return_exceptions=True):
             if outcome:
                 raise outcome
 
     async def _send_partition(
-        self, partition: int, records: list[tuple[bytes | None, bytes]]
+        self, partition: int, keys: list[bytes | None], values: list[bytes | None]
     ) -> None:
         now = int(time.time() * 1000)
         done = 0
-        while done < len(records):
+        while done < len(values):
             batch = self._producer.create_batch()
-            for key, value in records[done:]:
+            for key, value in zip(keys[done:], values[done:], strict=True):
                 if batch.append(timestamp=now, key=key, value=value) is None:
                     break
             done += batch.record_count()

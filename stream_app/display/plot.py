@@ -89,7 +89,7 @@ def _panels(snapshots: Sequence[Snapshot], keys: int, sample: Floats | None) -> 
 def _draw_lines(
     shown: list[Snapshot], keys: int, column: int, sample: Floats | None, axes: Axes
 ) -> None:
-    lines = []
+    lines, spread = [], []
     for snapshot in shown:
         order = np.argsort(floats(snapshot.points))
         x = floats(snapshot.points)[order]
@@ -99,19 +99,18 @@ def _draw_lines(
         )
         [line] = axes.plot(x, estimate, linewidth=1.6, marker="." if len(x) < 10 else None)
         lines.append(line)
+        spread += [lower, upper]
         axes.fill_between(x, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
         if snapshot.drift and snapshot.drift.alarm:
             recent = _column(snapshot.drift.recent, column)[order]
+            spread.append(recent)
             axes.plot(x, recent, "--", color=line.get_color(), linewidth=1.2)
     first = shown[0]
     if sample is not None and first.response and not first.coefficients:
-        axes.autoscale_view()
         axes.set_xlim(axes.get_xlim())
-        low, high = axes.get_ylim()
-        # Room for most observations, but not for outliers that would flatten the curve.
-        near, far = np.quantile(sample[:, 1], [0.005, 0.995]) if len(sample) else (low, high)
-        axes.set_ylim(min(low, near - 0.03 * (far - near)), max(high, far + 0.03 * (far - near)))
-        axes.scatter(sample[:, 0], sample[:, 1], s=7, c="0.55", alpha=0.35, linewidths=0, zorder=0)
+        axes.scatter(sample[:, 0], sample[:, 1], s=8, c="0.5", alpha=0.35, linewidths=0, zorder=0)
+        spread.append(sample[:, 1])
+    _frame(axes, np.concatenate([line.get_ydata() for line in lines]), spread)
     if keys > 1:
         title = f"largest {len(shown)} of {keys:,}" if keys > len(shown) else None
         labels = [_label(snapshot) for snapshot in shown]
@@ -120,6 +119,21 @@ def _draw_lines(
     axes.set(xlabel=printable(first.inputs[0]), ylabel=_quantity(first, column))
     axes.set_title(f"{describe_model(first)}\n{rows}, 95% band{'s' * (keys > 1)}")
     axes.grid(alpha=0.2)
+
+
+def _frame(axes: Axes, estimates: Floats, spread: list[Floats]) -> None:
+    """Show all of each curve, and of bands and observations as much as will not flatten it."""
+    if not np.isfinite(estimates).any():
+        return
+    low, high = np.nanmin(estimates), np.nanmax(estimates)
+    around = np.concatenate([estimates, *spread])
+    around = around[np.isfinite(around)]
+    near, far = np.quantile(around, [0.05, 0.95])
+    reach = 0.3 * (max(high, far) - min(low, near))
+    low = max(around.min(), min(low, near) - reach)
+    high = min(around.max(), max(high, far) + reach)
+    if high > low:
+        axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
 
 
 def _draw_map(snapshot: Snapshot, keys: int, column: int, axes: Axes) -> None:

@@ -24,10 +24,11 @@ class Fit:
         self.model = model
         self.curves: dict[str, Curve] = {}
         self.skipped: Counter[Skip] = Counter()
-        self.sample: Floats | None = None  # evenly spaced rows, for a picture
+        self.sample: Floats | None = None  # rows drawn at random, for a picture
         self._keys_seen: set[str] = set()
         self._keep_sample = keep_sample
-        self._rows, self._stride = 0, 1
+        self._random = np.random.default_rng(0)
+        self._sampled_share = 1.0
 
     def update(self, columns: Columns) -> None:
         rows, _, skipped = select(self.model.settings, columns)
@@ -53,11 +54,11 @@ class Fit:
         return sorted(self._keys_seen - self.curves.keys() - {""})
 
     def _extend_sample(self, values: Floats) -> None:
-        taken = values[-self._rows % self._stride :: self._stride]
-        self._rows += len(values)
+        taken = values[self._random.random(len(values)) < self._sampled_share]
         self.sample = taken if self.sample is None else np.concatenate([self.sample, taken])
         while len(self.sample) > SAMPLE_ROWS:
-            self.sample, self._stride = self.sample[::2], 2 * self._stride
+            self.sample = self.sample[self._random.random(len(self.sample)) < 0.5]
+            self._sampled_share /= 2
 
 
 def wanted_fields(models: Sequence[ModelSettings]) -> Fields:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from estimators.auto_density import AutoDensity
 from estimators.method import Method
 from estimators.points import SumsAtPoints
 from estimators.settings import Settings
@@ -23,4 +24,6 @@ def method_class(settings: Settings) -> type[Method]:
         if given:
             remedy = "leave it out" if neighbors else "give c as well, or leave it out"
             raise ValueError(f"{keyword} belongs to the recursion of Kong and Xia; {remedy}")
+    if settings.kind == "density":
+        return AutoDensity
     raise ValueError("c and at are needed")

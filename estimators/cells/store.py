@@ -50,7 +50,7 @@ class CellStore:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._layout = layout = layout_for(settings)
+        self.layout = layout = layout_for(settings)
         self._rows = 0
         self._dropped = 0
         self._strips = [_NO_STRIPS, _NO_STRIPS]
@@ -65,30 +65,30 @@ class CellStore:
         self._cells = None
         row, count = 0, len(rows.weights)
         while True:
-            most = self._layout.most_waiting if self._table.size else self._layout.first_waiting
+            most = self.layout.most_waiting if self._table.size else self.layout.first_waiting
             self._reserve(min(most, self._waiting_count + count - row))
             row = self._deposit(rows, _UNNUMBERED, row)
             if row == count:
                 break
-            self._rebuild(self._layout.most_strips)
+            self._rebuild(self.layout.most_strips)
         self._rows += count
 
     def cells(self) -> Cells:
         """Every row so far, as cells."""
         if self._cells is None:
-            self._cells = self.cells_up_to(self._layout.most_strips)
+            self._cells = self.cells_up_to(self._strips_to_read())
         return self._cells
 
     def cells_up_to(self, most_strips: int) -> Cells:
         """Like `cells`, with a limit of the caller's. A high one keeps waiting rows apart."""
         store = self._settled(most_strips)
-        arrays = unpack(store._table, *store._strips, store._fence[ORIGIN], self._layout.inputs)
+        arrays = unpack(store._table, *store._strips, store._fence[ORIGIN], self.layout.inputs)
         return Cells._make((*arrays, store._dropped + store._waiting_count))
 
     def fade(self, factor: float) -> None:
         """Multiply every weight so far by `factor`, and drop what has faded to nothing."""
         self._cells = None
-        layout, table = self._layout, self._table
+        layout, table = self.layout, self._table
         waiting = self._waiting[: self._waiting_count]
         weights = waiting[:, layout.values]
         weights *= factor
@@ -106,7 +106,7 @@ class CellStore:
     def merge(self, other: Self) -> None:
         """Take in the rows of another store, leaving it unchanged."""
         self._cells = None
-        layout = self._layout
+        layout = self.layout
         theirs = other._settled(layout.most_strips)
         if theirs._table.size:
             if self._waiting_count:
@@ -142,7 +142,7 @@ class CellStore:
     def load(cls, settings: Settings, reader: Reader) -> Self:
         """Undo `dump`, refusing anything that the compiled loops could not safely use."""
         store = cls(settings)
-        layout = store._layout
+        layout = store.layout
         store._rows, store._dropped, waiting, count0, count1 = reader.unpack(_HEAD)
         require(0 <= store._dropped <= store._rows < 2**62, "row count")
         require(0 <= waiting <= (layout.most_waiting if count0 else layout.first_waiting), "rows")
@@ -160,8 +160,12 @@ class CellStore:
         require(_is_sound(store._fence, *store._strips, store._table, store._waiting), "cells")
         return store
 
+    def _strips_to_read(self) -> int:
+        """The limit that `cells` uses, for a subclass to change."""
+        return self.layout.most_strips
+
     def _deposit(self, rows: Rows, numbers: Floats, row: int) -> int:
-        marks = (0,) * self._layout.inputs, (0,) * self._layout.values
+        marks = (0,) * self.layout.inputs, (0,) * self.layout.values
         row, self._waiting_count = deposit(
             *marks,
             *rows,
@@ -197,7 +201,7 @@ class CellStore:
 
     def _rebuild(self, most_strips: int) -> None:
         """Choose the strips afresh and add the waiting rows. Writes to no old array but the fence."""
-        inputs, values = self._layout.inputs, self._layout.values
+        inputs, values = self.layout.inputs, self.layout.values
         rows = self._screen()
         if not len(rows):
             return
@@ -214,7 +218,7 @@ class CellStore:
             self._strips[axis][ROOM] = math.inf
         if not self._table.size:
             shape = chosen[0].shape[1], chosen[1].shape[1] if inputs == 2 else 1
-            self._table = np.zeros((*shape, self._layout.cell_size))
+            self._table = np.zeros((*shape, self.layout.cell_size))
         x, covariates = rows[:, :inputs].copy(), rows[:, inputs : values - 1].copy()
         self._deposit(Rows(x, covariates, columns[values - 1], weights), numbers, 0)
         for axis, strips in enumerate(chosen):
@@ -223,7 +227,7 @@ class CellStore:
 
     def _screen(self) -> Floats:
         """Take the believable rows out of the buffer. The latest suspects stay for another look."""
-        inputs, values = self._layout.inputs, self._layout.values
+        inputs, values = self.layout.inputs, self.layout.values
         rows = self._waiting[: self._waiting_count]
         self._wait(rows[:0])
         if np.abs(rows).max() > LARGEST:
@@ -253,13 +257,13 @@ class CellStore:
             shape = list(self._table.shape)
             shape[axis] = strips.shape[1]
             table = np.zeros(shape)
-            pour(self._table, self._strips[axis], strips, axis, self._layout.values, table)
+            pour(self._table, self._strips[axis], strips, axis, self.layout.values, table)
             self._table = table
         self._strips[axis] = strips
 
     def _move_origin(self, shift: Floats) -> None:
         """Add `shift` to every covariate and y, in a copy of the table."""
-        layout = self._layout
+        layout = self.layout
         self._table = table = self._table.copy()
         table[..., MEAN + layout.inputs : MEAN + layout.values] += shift
         for fold in range(layout.first_fold, layout.cell_size, 1 + len(shift)):
@@ -268,13 +272,13 @@ class CellStore:
 
     def _drop_empty_strips(self) -> None:
         held = self._table[..., WEIGHT] > 0
-        for axis in range(self._layout.inputs):
+        for axis in range(self.layout.inputs):
             used = held.any(axis=1 - axis)
             if not used.all():
                 self._strips[axis] = np.ascontiguousarray(self._strips[axis][:, used])
                 self._table = np.ascontiguousarray(self._table.compress(used, axis))
         if not self._table.size:
-            self._table = np.empty((0, 0, self._layout.cell_size))
+            self._table = np.empty((0, 0, self.layout.cell_size))
 
 
 @njit(cache=True, error_model="numpy")

@@ -1,0 +1,1 @@
+"""How accurate the automatic estimators are. Run `python -m benchmarks.accuracy --help`."""

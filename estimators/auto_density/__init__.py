@@ -1,0 +1,5 @@
+"""The density that needs no settings, for one or two inputs. See docs/automatic.md."""
+
+from estimators.auto_density.method import AutoDensity
+
+__all__ = ["AutoDensity"]

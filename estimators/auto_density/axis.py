@@ -1,0 +1,237 @@
+"""One input of a density: the bins that are smoothed, and the spikes that are not.
+
+A spike is an atom (one value with a weight of its own) or a stray (a few rows far from the rest).
+It is drawn as a narrow triangle. Masses are held for the bins first and the spikes after them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from estimators.arrays import Floats
+from estimators.auto_density.bins import bin_edges, widen
+from estimators.auto_density.warp import bulk_length, choose_bend, probe, straight_knee
+from estimators.cells.deposit import locate
+
+ATOM_ROWS = 8
+ATOM_RATIO = 5.0
+"""An atom is one value of ATOM_ROWS rows or more, this many times as heavy as all but one of its six
+neighbours. Lower would take the peak of a rounded density for an atom."""
+DISCRETE_VALUES = 15
+DISCRETE_TIES = 4
+"""So few values, each seen so often on average, are all atoms. More are read as rounding."""
+STRAY_SHARE = 0.01
+STRAY_GAP = 0.5
+"""Strays are at most STRAY_SHARE of the weight, beyond a gap of STRAY_GAP times the bulk."""
+SPIKE_WIDTH = 0.01
+"""A spike's half-width, as a share of the range that is smoothed."""
+SIGNED_ROWS = 20
+"""From this many rows, a density with no negative value is not padded to below 0."""
+
+
+class Strips(NamedTuple):
+    """The weight along one input."""
+
+    low: Floats
+    high: Floats
+    weight: Floats
+    rows: float
+    """The effective number of rows in all."""
+
+
+class Axis(NamedTuple):
+    """Bins and spikes. Positions are measured from `origin`, so that an offset costs no digits."""
+
+    origin: float
+    period: float
+    first: float
+    """Where a circular input's one period starts."""
+    edges: Floats
+    """(bins + 1,), or empty if there are only spikes."""
+    spikes: Floats
+    """(3, spikes): each triangle's left foot, tip and right foot. They do not overlap."""
+    smooth: NDArray[np.bool_]
+    """Which strips go into the bins. Each of the others is a spike."""
+    starts: Floats
+    """With `stops` and `weight`, the strips that go into the bins."""
+    stops: Floats
+    weight: Floats
+
+    @property
+    def bins(self) -> int:
+        return max(len(self.edges) - 1, 0)
+
+    def widths(self) -> Floats:
+        """For each bin and spike, 1 over the integral of its squared density at mass 1."""
+        edges, spikes = self.edges, self.spikes
+        return np.concatenate([edges[1:] - edges[:-1], 0.75 * (spikes[2] - spikes[0])])
+
+    def basis(self, x: Floats) -> tuple[NDArray[np.int64], Floats]:
+        """For each x, the three masses that reach it, and the density that each gives per unit."""
+        x = x - self.origin
+        if self.period:
+            x = self.first + (x - self.first) % self.period
+        return _basis(x, self.edges, self.spikes, self.period > 0)
+
+
+def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: int) -> Axis:
+    """Lay out an input whose support is within `lower` to `upper`, or is circular."""
+    origin = float(strips.low[len(strips.low) // 2])
+    low, high, weight = strips.low - origin, strips.high - origin, strips.weight
+    floor, ceiling = lower - origin, upper - origin
+    if period:
+        floor = (low[0] + high[-1] - period) / 2
+        ceiling = floor + period
+    smooth = ~_find_atoms(low, high, weight, strips.rows)
+
+    edges = starts = stops = np.empty(0)
+    if smooth.any():
+        starts, stops = widen(low[smooth], high[smooth], floor, ceiling)
+        weight = weight[smooth]
+        if period:
+            edges = np.linspace(floor, ceiling, bins + 1)
+        else:
+            signed = strips.rows >= SIGNED_ROWS and strips.low[smooth][0] >= 0
+            start = max(floor, -origin) if signed else floor
+            probes = probe(starts, stops, weight)
+            centre, knee = choose_bend(probes)
+            if not knee:
+                centre, knee = probes[len(probes) // 2], straight_knee(probes)
+            bulk = bulk_length(probes, centre, knee)
+            kept = _not_strays(low[smooth], high[smooth], weight, centre, knee, bulk)
+            smooth[smooth.copy()], weight = kept, weight[kept]
+            starts, stops = widen(low[smooth], high[smooth], start, ceiling)
+            first, last = _padded(starts, stops, weight, weight.sum() / strips.rows, start, ceiling)
+            edges = bin_edges(starts, stops, first, last, centre, knee, bulk, bins)
+    spikes = _triangles(low[~smooth], high[~smooth], edges, origin, floor, ceiling)
+    return Axis(origin, period, floor, edges, spikes, smooth, starts, stops, weight)
+
+
+@njit(cache=True, error_model="numpy")
+def _find_atoms(low: Floats, high: Floats, weight: Floats, rows: float) -> NDArray[np.bool_]:
+    count, total, singles = len(low), 0.0, 0
+    for k in range(count):
+        total += weight[k]
+        singles += low[k] == high[k]
+    tied = count <= DISCRETE_VALUES and rows >= DISCRETE_TIES * count
+    atoms = np.zeros(count, np.bool_)
+    for k in range(count):
+        if low[k] == high[k] and weight[k] * rows >= ATOM_ROWS * total:
+            rivals = 0
+            for other in range(max(k - 3, 0), min(k + 4, count)):
+                rivals += other != k and ATOM_RATIO * weight[other] > weight[k]
+            atoms[k] = rivals <= 1
+    rest = 0
+    for k in range(count):
+        rest += not atoms[k]
+    for k in range(count):
+        atoms[k] |= (tied and singles == count) or (rest == 1 and low[k] == high[k])
+    return atoms
+
+
+@njit(cache=True, error_model="numpy")
+def _not_strays(
+    low: Floats, high: Floats, weight: Floats, centre: float, knee: float, bulk: float
+) -> NDArray[np.bool_]:
+    count, total = len(low), 0.0
+    for k in range(count):
+        total += weight[k]
+    start, stop, below = 0, count, 0.0
+    for k in range(1, count):
+        below += weight[k - 1]
+        if min(below, total - below) <= STRAY_SHARE * total:
+            gap = math.asinh((low[k] - centre) / knee) - math.asinh((high[k - 1] - centre) / knee)
+            if gap > STRAY_GAP * bulk and below < total / 2:
+                start = k
+            elif gap > STRAY_GAP * bulk:
+                stop = k
+                break
+    kept = np.empty(count, np.bool_)
+    for k in range(count):
+        kept[k] = start <= k < stop or high[stop - 1] == low[start]
+    return kept
+
+
+@njit(cache=True, error_model="numpy")
+def _padded(
+    starts: Floats, stops: Floats, weight: Floats, row: float, floor: float, ceiling: float
+) -> tuple[float, float]:
+    """The ends of the range: past the outermost rows by about the spacing of the rows there."""
+    k, held = 0, weight[0]
+    while held < 3 * row and k < len(weight) - 1:
+        k += 1
+        held += weight[k]
+    first = starts[0] - (stops[k] - starts[0]) * min(row / held, 1.0)
+    k, held = len(weight) - 1, weight[-1]
+    while held < 3 * row and k > 0:
+        k -= 1
+        held += weight[k]
+    last = stops[-1] + (stops[-1] - starts[k]) * min(row / held, 1.0)
+    return max(first, floor), min(last, ceiling)
+
+
+@njit(cache=True, error_model="numpy")
+def _triangles(
+    low: Floats, high: Floats, edges: Floats, origin: float, floor: float, ceiling: float
+) -> Floats:
+    count, bins = len(low), len(edges) - 1
+    spikes = np.empty((3, count))
+    for k in range(count):
+        spikes[1, k] = (low[k] + high[k]) / 2
+    near = np.empty(count, np.uint64)
+    locate(edges[:bins], spikes[1], near)
+    for k in range(count):
+        tip, place = spikes[1, k], np.int64(near[k])
+        if bins > 0:
+            half = SPIKE_WIDTH * min(bins * (edges[place + 1] - edges[place]), edges[-1] - edges[0])
+        elif count > 1:
+            half = SPIKE_WIDTH * (high[-1] - low[0])
+        else:
+            half = min(SPIKE_WIDTH * abs(origin), 0.5) if origin else SPIKE_WIDTH
+        half = max(half, high[k] - tip, 1e-14 * max(abs(tip), abs(origin)), 1e-150)
+        if k:
+            half = min(half, (tip - spikes[1, k - 1]) / 2)
+        if k < count - 1:
+            half = min(half, (spikes[1, k + 1] - tip) / 2)
+        spikes[0, k], spikes[2, k] = max(tip - half, floor), min(tip + half, ceiling)
+    return spikes
+
+
+@njit(cache=True, error_model="numpy")
+def _basis(
+    x: Floats, edges: Floats, spikes: Floats, circular: bool
+) -> tuple[NDArray[np.int64], Floats]:
+    bins = max(len(edges) - 1, 0)
+    index, density = np.zeros((len(x), 3), np.int64), np.zeros((len(x), 3))
+    found = np.empty(len(x), np.uint64)
+    locate(edges[:bins], x, found)
+    for point in range(len(x) if bins else 0):
+        k = np.int64(found[point])
+        width = edges[k + 1] - edges[k]
+        if not (edges[0] <= x[point] <= edges[-1] and width > 1e-300):
+            continue
+        # Masses are interpolated in u, which is 0 to 1 across a bin. It bends with the bins' widths
+        # so that the density has no steps, and the total stays exactly 1.
+        t = (x[point] - edges[k]) / width
+        before, after = max(k - 1, 0), min(k + 1, bins - 1)
+        growth = (edges[after + 1] - edges[after]) - (edges[before + 1] - edges[before])
+        bend = min(max(growth / width / (2 * (after - before)), -0.5), 0.5)
+        u, stretch = t + bend * t * (1 - t), (1 + bend * (1 - 2 * t)) / width
+        other = after if u > 0.5 else before
+        if circular:
+            other = (k + (1 if u > 0.5 else -1)) % bins
+        index[point, 0], density[point, 0] = k, (1 - abs(u - 0.5)) * stretch
+        index[point, 1], density[point, 1] = other, abs(u - 0.5) * stretch
+
+    locate(spikes[0], x, found)
+    for point in range(len(x) if spikes.shape[1] else 0):
+        k = np.int64(found[point])
+        left, tip, right = spikes[0, k], spikes[1, k], spikes[2, k]
+        if left <= x[point] <= right and right - left > 1e-300:
+            foot = left if x[point] < tip else right
+            height = 1.0 if x[point] == tip else (x[point] - foot) / (tip - foot)
+            index[point, 2], density[point, 2] = bins + k, 2 * height / (right - left)
+    return index, density

@@ -1,0 +1,98 @@
+"""The method behind `Density()`: the cell store, and a fit that is made when it is asked for."""
+
+import math
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.auto_density.fit import Fit, fit_density
+from estimators.auto_density.quantiles import distribution_knots
+from estimators.cells import Cells, CellStore
+from estimators.method import QUANTILES, Curve, ErrorTerm
+
+BINS_PER_STRIP = {1: 3.0, 2: 1.25}
+"""Bins are finer than strips, so that they lose nothing more. Their number is a power of two."""
+MOST_BINS = 16_384
+ERROR_RATE = {1: 0.85, 2: 0.75}
+"""The squared error falls as n to minus this: 2r / (2r + inputs), for an order r near 3."""
+Z_95 = 1.96
+
+
+class AutoDensity(CellStore):
+    """A density of one or two inputs, with its range, scale, width and order found from the data."""
+
+    name = "auto"
+
+    _fitted: tuple[Cells, Fit] | None = None
+
+    def predict(self, points: Floats, derivative: int = 0) -> Floats:
+        fit = self._fit()
+        with np.errstate(all="ignore"):
+            return fit.at(points)[0] if fit else np.full(len(points), np.nan)
+
+    def curve(self, points: Floats | None) -> Curve:
+        settings, fit = self.settings, self._fit()
+        if fit is None:
+            points = np.empty((0, settings.inputs)) if points is None else points
+            estimate, lower, upper = np.full((3, len(points)), np.nan)
+            bandwidth = np.full(settings.inputs, np.nan)
+            return Curve(
+                points, estimate, lower, upper, bandwidth, set_aside=self.cells().set_aside
+            )
+
+        with np.errstate(all="ignore"):
+            volumes = None
+            if points is None:
+                points, volumes = fit.grid()
+            estimate, error = fit.at(points)
+            # The square root of a density has the same variance everywhere, and no negative band.
+            root, margin = np.sqrt(estimate), Z_95 / 2 * np.sqrt(error)
+            lower = np.minimum(np.maximum(root - margin, 0.0) ** 2, estimate)
+            upper = np.maximum((root + margin) ** 2, estimate)
+            if settings.at is None:
+                mse = fit.integrated_error()
+            else:
+                mse = float(np.mean(np.multiply(*fit.at(settings.at))))
+        return Curve(
+            points,
+            estimate,
+            lower,
+            upper,
+            fit.bandwidth.copy(),
+            error=[ErrorTerm(mse, ERROR_RATE[settings.inputs])] if math.isfinite(mse) else [],
+            mass=volumes,
+            quantiles=self.quantile(np.array(QUANTILES)) if settings.inputs == 1 else None,
+            set_aside=self.cells().set_aside,
+        )
+
+    def cdf(self, points: Floats) -> Floats:
+        if not len(self.cells().weight):
+            return np.full(len(points), np.nan)
+        values, probabilities = self._knots()
+        return np.interp(points, values, probabilities, left=0.0)
+
+    def quantile(self, probabilities: Floats) -> Floats:
+        if not len(self.cells().weight):
+            return np.full(len(probabilities), np.nan)
+        values, below = self._knots()
+        return np.interp(probabilities, below, values)
+
+    def _strips_to_read(self) -> int:
+        """One input keeps every waiting row apart, which makes a young key's quantiles exact."""
+        return 2**31 if self.settings.inputs == 1 else self.layout.most_strips
+
+    def _knots(self) -> Floats:
+        cells = self.cells()
+        extents = (array.reshape(-1) for array in (cells.low, cells.mean, cells.high))
+        return distribution_knots(*extents, cells.weight, cells.weight2)
+
+    def _fit(self) -> Fit | None:
+        cells = self.cells()
+        if not len(cells.weight):
+            return None
+        if self._fitted is None or self._fitted[0] is not cells:
+            wanted = BINS_PER_STRIP[self.settings.inputs] * self.layout.most_strips
+            bins = min(2 ** math.ceil(math.log2(wanted)), MOST_BINS)
+            with np.errstate(all="ignore"):
+                self._fitted = cells, fit_density(cells, self.settings, bins)
+        return self._fitted[1]

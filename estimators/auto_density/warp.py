@@ -1,0 +1,103 @@
+"""The scale on which one input is smoothed: v = asinh((x - centre) / knee).
+
+It is linear within a knee of the centre and logarithmic beyond, so one bandwidth in v is narrow at
+the peak of a skewed or heavy-tailed density and wide in its tail.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from estimators.arrays import Floats
+
+PROBES = 32
+"""How many quantiles stand for the data when a scale is chosen."""
+KNEES = 9
+"""How many knees are tried at each centre."""
+WORTHWHILE = 0.04
+"""The gain in log-likelihood per row that a bent scale must bring. Lower bends milder skews."""
+STRAIGHT = 1e3
+"""A knee this many times the data's span leaves the scale linear."""
+
+
+@njit(cache=True, error_model="numpy")
+def probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
+    """The middles of PROBES equal shares of the weight, between the 0.2% and 99.8% quantiles."""
+    total = 0.0
+    for k in range(len(weight)):
+        total += weight[k]
+    probes = np.empty(PROBES + 2)
+    k, below = 0, 0.0
+    for index in range(PROBES + 2):
+        wanted = total * min(max((index - 0.5) / PROBES, 0.002), 0.998)
+        while k < len(weight) - 1 and below + weight[k] < wanted:
+            below += weight[k]
+            k += 1
+        probes[index] = starts[k] + (stops[k] - starts[k]) * min((wanted - below) / weight[k], 1.0)
+    return probes
+
+
+@njit(cache=True, error_model="numpy")
+def straight_knee(probes: Floats) -> float:
+    """A knee that leaves the bulk of the data linear."""
+    return STRAIGHT * max(probes[-2] - probes[1], 1e-290)
+
+
+@njit(cache=True, error_model="numpy")
+def choose_bend(probes: Floats) -> tuple[float, float]:
+    """The centre and knee that make the probes most nearly normal, as Box and Cox would choose.
+
+    The centre is at the mode, for heavy tails, or just outside either end, for skew. The knee is 0
+    if no bend is worthwhile.
+    """
+    mode, narrowest = 1, math.inf
+    for k in range(1, PROBES - 2):
+        if probes[k + 3] - probes[k] < narrowest:
+            mode, narrowest = k, probes[k + 3] - probes[k]
+    span = probes[-2] - probes[1]
+    best_centre = best_knee = 0.0
+    if not narrowest > 1e-290:
+        return best_centre, best_knee
+    best = _likelihood(probes, probes[mode], STRAIGHT * span) + WORTHWHILE
+    for step in range(KNEES):
+        knee = span * (narrowest / 8 / span) ** ((step + 1) / KNEES)
+        peak = (probes[mode + 1] + probes[mode + 2]) / 2
+        end = probes[0] - knee if peak - probes[1] < probes[-2] - peak else probes[-1] + knee
+        for centre in (peak, end):
+            if centre == end or knee > narrowest:
+                likelihood = _likelihood(probes, centre, knee)
+                if likelihood > best:
+                    best, best_centre, best_knee = likelihood, centre, knee
+    return best_centre, best_knee
+
+
+@njit(cache=True, error_model="numpy")
+def _likelihood(probes: Floats, centre: float, knee: float) -> float:
+    """The mean log-likelihood of the inner probes if v is normal, up to a constant."""
+    total = squares = stretch = 0.0
+    for k in range(1, PROBES + 1):
+        t = (probes[k] - centre) / knee
+        root = math.sqrt(1 + t * t)
+        v = math.copysign(math.log(abs(t) + root), t)
+        total += v / PROBES
+        squares += v * v / PROBES
+        stretch += math.log(root) / PROBES
+    return -0.5 * math.log(squares - total * total) - stretch - math.log(knee)
+
+
+@njit(cache=True, error_model="numpy")
+def bulk_length(probes: Floats, centre: float, knee: float) -> float:
+    """The length in v of the data between the inner probes, not counting wide gaps."""
+    steps = np.empty(PROBES - 1)
+    for k in range(PROBES - 1):
+        steps[k] = math.asinh((probes[k + 2] - centre) / knee)
+        steps[k] -= math.asinh((probes[k + 1] - centre) / knee)
+    length = math.inf
+    for _ in range(60):
+        cap, length = length / 6, 0.0
+        for k in range(PROBES - 1):
+            length += min(steps[k], cap)
+        if length > 5.9 * cap:
+            break
+    return length

@@ -12,6 +12,7 @@ from stream_app.engine import Model, fields_of
 from stream_app.engine.router import Router
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.registry import Registry
+from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import ensure_topics, worker_plans
 from stream_app.messages.records import Records
 from stream_app.worker.metrics import Metrics
@@ -39,6 +40,7 @@ class Context:
         self.models: dict[int, Model] = {}
         self.configured: list[int] = []  # the generations that this worker routes
         self.router = Router([], settings.kafka.shards)
+        self._schemas = SchemaRegistry(settings.avro) if settings.avro.url else None
         self._verified = -float(_VERIFIED_SECONDS)
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -74,7 +76,8 @@ class Context:
             log.info('Model "%s" has been deleted', self.models[generation].name)
         self.models = {g: Model(model_settings(**stored[g].definition), g) for g in stored}
         routed = [(self.models[g], stored[g].fields) for g in self.configured if g in stored]
-        self.router = Router(routed, self.settings.kafka.shards)
+        unframe = self._schemas.unframe if self._schemas else None
+        self.router = Router(routed, self.settings.kafka.shards, unframe)
 
     async def check_topics(self) -> None:
         asked = time.monotonic()
@@ -91,7 +94,8 @@ class Context:
             await asyncio.sleep(0.05)
 
     async def learn_schemas(self, records: Records) -> None:
-        pass
+        if self._schemas:
+            await self._schemas.learn_patiently(records, self.metrics.schema_registry_failures.inc)
 
     def count_accepted(self, rows: Counter[int]) -> None:
         for generation in rows.keys() & self.models.keys():

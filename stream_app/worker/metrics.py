@@ -8,8 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
 from stream_app.engine.router import Routed
@@ -77,6 +76,12 @@ class Metrics(Collector):
         self.checkpoint_failures = counter(
             "checkpoint_failures", "Times that a shard started over from its last checkpoint."
         )
+        self.schema_registry_failures = counter(
+            "schema_registry_failures", "Failed requests to the schema registry; each is retried."
+        )
+        self.ready = Gauge(
+            "livecurve_ready", "1 while /readyz answers 200.", registry=self.registry
+        )
         self._checkpoint_seconds = histogram("checkpoint_seconds", "Time of a shard's checkpoint.")
         self.recovery_seconds = histogram("recovery_seconds", "Time of a shard's recovery.")
         for reason in Reason:
@@ -102,8 +107,8 @@ class Metrics(Collector):
             for skip, rows in skips.items():
                 self._skipped.labels(model, *skip).inc(rows)
             if skips and model not in self._used:
-                reason, field = skips.most_common(1)[0][0]
-                cause = "is absent or null" if reason == "missing" else f"fails `{reason}`"
+                why, field = skips.most_common(1)[0][0]
+                cause = "is absent or null" if why == "missing" else f"fails `{why}`"
                 self._remind(f'Model "{model}" has skipped every row', f'field "{field}" {cause}')
 
     def count_checkpoint(self, summaries: Iterable[Summary | None], seconds: float) -> None:
@@ -111,15 +116,17 @@ class Metrics(Collector):
         for model, snapshots in Tally(summary.model for summary in summaries if summary).items():
             self._snapshots.labels(model).inc(snapshots)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        gauges = {
-            name: GaugeMetricFamily(f"livecurve_{name}", meaning, labels=labels)
-            for name, (labels, meaning) in GAUGES.items()
+    def collect(self) -> Iterator[Metric]:
+        # Prometheus reserves the label `quantile` for summaries.
+        families = {
+            name: Metric(f"livecurve_{name}", meaning, "summary" if name == "quantile" else "gauge")
+            for name, (_, meaning) in GAUGES.items()
         }
         for name, labels, value in self._samples():
             if value is not None:
-                gauges[name].add_metric(labels, value)
-        return iter(gauges.values())
+                named = dict(zip(GAUGES[name][0], labels, strict=True))
+                families[name].add_sample(f"livecurve_{name}", named, value)
+        return iter(families.values())
 
     def _samples(self) -> Iterator[tuple[str, list[str], float | None]]:
         status = self._status()

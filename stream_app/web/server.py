@@ -1,47 +1,92 @@
-"""Probes and metrics."""
+"""Listening, and the address that this worker gives the others."""
 
+import asyncio
+import ipaddress
+import logging
+import os
+import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from aiohttp.http import HttpProcessingError
+from aiokafka.conn import collect_hosts
+from yarl import URL
 
+from stream_app.config import Settings
+from stream_app.config.settings import WebSettings
 from stream_app.errors import UserError
+from stream_app.web.access import Access
+from stream_app.web.parameters import MAX_REQUEST_LINE
+from stream_app.web.peers import WORKER_URL, Peers
+from stream_app.web.routes import build_app
 from stream_app.worker.app import Worker
+
+log = logging.getLogger(__name__)
+# A malformed request is answered with 400. Logged, it would fill the log and could quote a token.
+log.addFilter(
+    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
+)
 
 
 @asynccontextmanager
 async def serving(worker: Worker) -> AsyncIterator[str]:
     """Serve HTTP, and give the address at which other workers reach this one."""
-
-    async def healthz(request: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(request: web.Request) -> web.Response:
-        return (
-            web.Response(text="ok\n")
-            if worker.ready
-            else web.Response(status=503, text="not ready\n")
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(worker.settings.web))
+        host, port = listener.getsockname()[:2]
+        access = Access(worker.settings.web, host)
+        url = await asyncio.to_thread(advertised_url, worker.settings, host, port)
+        peers = Peers(worker, url, access)
+        stack.push_async_callback(peers.close)
+        runner = web.AppRunner(
+            build_app(worker, access, peers),
+            logger=log,
+            access_log=None,
+            shutdown_timeout=1,
+            max_line_size=MAX_REQUEST_LINE,
         )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, listener).start()
+        yield url
 
-    async def metrics(request: web.Request) -> web.Response:
-        body = generate_latest(worker.metrics.registry)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    settings = worker.settings.web
-    app = web.Application()
-    app.add_routes(
-        [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
-    )
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
+def advertised_url(settings: Settings, host: str, port: int) -> str:
+    """For a wildcard host, the address from which this machine reaches Kafka."""
+    if given := settings.web.advertise:
+        if not WORKER_URL.fullmatch(given.rstrip("/")):
+            raise UserError(f'web.advertise = "{given}" is not of the form http://HOST:PORT.')
+        return given.rstrip("/")
+    bound = ipaddress.ip_address(host)
+    if bound.is_unspecified:
+        host = _address_towards(settings.kafka.brokers, bound.version)
+    return str(URL.build(scheme="http", host=host, port=port))
+
+
+def _address_towards(brokers: str, version: int) -> str:
+    wanted = socket.AF_INET if version == 4 else socket.AF_UNSPEC
+    for host, port, _ in collect_hosts(brokers.replace(" ", ""), randomize=False):
         try:
-            await web.TCPSite(runner, settings.host, settings.port).start()
-        except OSError as error:
-            raise UserError(
-                f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Set --port."
-            ) from None
-        yield settings.advertise or f"http://{settings.host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+            family, kind, _, _, address = socket.getaddrinfo(host, port, wanted, socket.SOCK_DGRAM)[
+                0
+            ]
+            with socket.socket(family, kind) as probe:
+                probe.connect(address)  # picks a route, and sends nothing
+                return str(probe.getsockname()[0])
+        except OSError:
+            continue
+    raise UserError("Cannot tell this worker's address. Set web.advertise to http://HOST:PORT.")
+
+
+def _listen(settings: WebSettings) -> socket.socket:
+    host, port = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number).lower() if number > 0 else "no such address"
+        raise UserError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port or web.host."
+        ) from None

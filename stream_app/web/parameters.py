@@ -1,0 +1,102 @@
+"""Query strings, checked against the same types that the OpenAPI description is made from."""
+
+import base64
+import math
+from typing import Annotated, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta
+
+from stream_app.messages.limits import MAX_KEY_LENGTH
+from stream_app.web.questions import Order, Rank
+from stream_app.web.replies import Refusal
+
+MAX_PAGE = 1000
+MAX_POINTS = 1000
+MAX_REQUEST_LINE = 64 << 10
+
+Key = Annotated[str, Meta(max_length=MAX_KEY_LENGTH, description="The key, as it is.")]
+
+
+class NoQuery(msgspec.Struct):
+    pass
+
+
+class KeysQuery(msgspec.Struct):
+    search: Annotated[
+        str, Meta(max_length=MAX_KEY_LENGTH, description="Text in the key, in any case.")
+    ] = ""
+    order: Annotated[Order, Meta(description="By name, or by a value, largest first.")] = "key"
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="Keys on a page.")] = 100
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+
+
+class PointsQuery(msgspec.Struct, kw_only=True):
+    at: Annotated[
+        list[str],
+        Meta(
+            max_length=MAX_POINTS,
+            description="Points to estimate at, with commas between a point's coordinates.",
+        ),
+    ] = []
+
+
+class CurveQuery(PointsQuery, kw_only=True):
+    key: Key
+
+
+class RowsQuery(CurveQuery, kw_only=True):
+    coefficient: Annotated[
+        int, Meta(ge=0, description="Which varying coefficient; 0 is the intercept.")
+    ] = 0
+
+
+Query = TypeVar("Query", bound=msgspec.Struct)
+
+
+def read_query(request: web.Request, kind: type[Query]) -> Query:
+    given: dict[str, object] = {}
+    for name in dict.fromkeys(request.query):
+        values = request.query.getall(name)
+        if name not in kind.__struct_fields__:
+            known = ", ".join(kind.__struct_fields__) or "none"
+            raise Refusal(400, f"Unknown parameter {name[:40]!r}. This path takes: {known}.")
+        if name != "at" and len(values) > 1:
+            raise Refusal(400, f'"{name}" is given {len(values)} times; give it once.')
+        given[name] = values if name == "at" else values[0]
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(400, f"{str(error).replace('$.', '')}. See /api/openapi.json.") from None
+
+
+def read_points(texts: list[str], inputs: list[str]) -> list[list[float]]:
+    points = []
+    for text in texts:
+        try:
+            point = [float(coordinate) for coordinate in text.split(",")]
+        except ValueError:
+            point = []
+        if len(point) != len(inputs) or not all(map(math.isfinite, point)):
+            form = ",".join(name.upper() for name in inputs)
+            raise Refusal(
+                400,
+                f"at={text[:40]!r} is not a point. Write at={form} for each, in finite numbers.",
+            )
+        points.append(point)
+    return points
+
+
+def write_cursor(order: Order, rank: Rank) -> str:
+    return base64.urlsafe_b64encode(msgspec.msgpack.encode((order, rank))).decode()
+
+
+def read_cursor(order: Order, text: str) -> Rank:
+    try:
+        of, rank = msgspec.msgpack.decode(base64.urlsafe_b64decode(text), type=tuple[Order, Rank])
+        if of == order and math.isfinite(rank[0]):
+            return rank
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        pass
+    raise Refusal(400, '"after" must be the "next" of a page in the same order.')

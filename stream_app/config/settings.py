@@ -136,6 +136,10 @@ class Settings(BaseSettings):
     log: LogSettings = LogSettings()
     model: list[ModelSettings] = Field(min_length=1, max_length=MAX_MODELS)
 
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any]:
+        return (sources["init_settings"],)  # `load_settings` puts the variables in their place
+
     @model_validator(mode="before")
     @classmethod
     def _hand_down_to_models(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -148,6 +148,10 @@ class Faults:
         self._start(self._victim)
 
     def kill_broker(self):
+        for (
+            worker
+        ) in self.workers.values():  # one that cannot reach it at start-up says so and ends
+            eventually(lambda log=worker.log: "Reading" in log.read_text(), "start-up")
         self.broker.kill()
         time.sleep(self._random.uniform(0, 2))
         self.broker.start()

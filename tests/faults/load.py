@@ -1,4 +1,4 @@
-"""Seeded traffic of every awkward kind, and what the library makes of the part that was committed."""
+"""Seeded traffic of every awkward kind, and what the library makes of the committed part."""
 
 import json
 import threading

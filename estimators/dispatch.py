@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from estimators.auto_density import AutoDensity
+from estimators.auto_regression import AutoRegression
 from estimators.method import Method
 from estimators.points import SumsAtPoints
 from estimators.settings import Settings
@@ -26,4 +27,6 @@ def method_class(settings: Settings) -> type[Method]:
             raise ValueError(f"{keyword} belongs to the recursion of Kong and Xia; {remedy}")
     if settings.kind == "density":
         return AutoDensity
-    raise ValueError("c and at are needed")
+    if neighbors:
+        raise ValueError("c and at are needed")
+    return AutoRegression

@@ -1,0 +1,18 @@
+"""How this package's loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+compiled: Callable[[Any], Any] = njit(cache=True, **_COMMON)
+"""For functions that Python calls."""
+
+inner: Callable[[Any], Any] = njit(
+    fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False, **_COMMON
+)
+"""For functions that only compiled code calls, and that allocate nothing. Sums may be reordered, so
+that they run in vector registers. Arrays are not reference-counted, which would cost more than the
+arithmetic of a small fit."""

@@ -1,0 +1,191 @@
+"""The cells, restated as a small weighted least-squares problem.
+
+A cell with q covariates becomes 1 + q *rows*, (z, y) with z = (1, covariates), that have the same
+sums of squares and products as its observations, all placed at the cell's centroid. What no fit
+could explain is kept apart as the cell's pure error. Inputs are measured from their median in units
+of their span, and covariates and y from their middle, so that offsets and scales cost no digits.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimators.arrays import Floats
+from estimators.auto_regression.compiled import compiled, inner
+from estimators.cells import Cells
+from estimators.solver import factor
+
+SPAN_IN_QUARTILES = 20.0
+"""The span is the 5-95% range, but at most this many interquartile ranges. Lower withstands more
+junk in x; higher suits heavier tails."""
+STRAY = 4.0
+"""A value is a stray if it is this many spans from the median and not in the central 96%."""
+FARTHEST = 1e30
+"""Cells are held within this many spans of the median, so that no power of a distance overflows."""
+
+
+class Frame(NamedTuple):
+    """How the user's units relate to the design's."""
+
+    median: Floats
+    """(inputs,)."""
+    span: Floats
+    """(inputs,)."""
+    middle: Floats
+    """(q + 1,): of the covariates and y."""
+    bulk: Floats
+    """(inputs, 3), in the design's units: the first and last value that is no stray, and the
+    interquartile range."""
+
+
+class Design(NamedTuple):
+    """m cells in order of their first input. Weights are scaled to sum to the effective n."""
+
+    x: Floats
+    """(inputs, m): the centroids."""
+    extent: Floats
+    """(2, inputs, m): each cell's lowest and highest value."""
+    period: Floats
+    """(inputs,): 0 for an input that is not circular."""
+    weight: Floats
+    """(m,)."""
+    unit: Floats
+    """(m,): the weight of one observation, sum(w^2) / sum(w)."""
+    rows: Floats
+    """(m, 1 + q, 2 + q): each row's z and y, times the root of its weight."""
+    products: Floats
+    """(2 + q, 1 + q, m): the sums over a cell's rows of (z, y) z^T."""
+    pure_error: Floats
+    """(m,): the sum of squares that the cell's own linear fit leaves."""
+    trend: Floats
+    """(m,): the sum of squares that the inputs explain within the cell."""
+    count: Floats
+    """(m,): the effective observations in the rows and the pure error. The trend takes the rest."""
+
+
+def design_of(cells: Cells, period: Floats) -> tuple[Design, Frame]:
+    """Restate one or more cells."""
+    placing = _place(cells.weight, cells.mean, cells.low, cells.high, cells.slot)
+    median, span, bulk, x, extent = placing
+    middle, *sums = _restate(cells.weight, cells.weight2, cells.mean, cells.scatter, len(span))
+    return Design(x, extent, period / span, *sums), Frame(median, span, middle, bulk)
+
+
+@inner
+def factor_dropping(gram: Floats, size: int) -> None:
+    """Factor `gram`, giving each dependent regressor an infinite pivot and so no coefficient."""
+    row = factor(gram, size, 0)
+    while row < size:
+        gram[row, row] = math.inf
+        row = factor(gram, size, row + 1)
+
+
+@compiled
+def _place(
+    weight: Floats, mean: Floats, low: Floats, high: Floats, slot: NDArray[np.int64]
+) -> tuple:
+    """The median and span of each input, and the cells' positions in those terms."""
+    count, inputs = low.shape
+    median, span, bulk = np.empty(inputs), np.empty(inputs), np.zeros((inputs, 3))
+    x, extent = np.empty((inputs, count)), np.empty((2, inputs, count))
+    for axis in range(inputs):
+        last = 0
+        for cell in range(count):
+            last = max(last, slot[cell, axis])
+        mass, value = np.zeros(last + 1), np.zeros(last + 1)
+        lowest, highest, total = math.inf, -math.inf, 0.0
+        for cell in range(count):
+            mass[slot[cell, axis]] += weight[cell]
+            value[slot[cell, axis]] = mean[cell, axis]
+            total += weight[cell]
+            lowest, highest = min(lowest, low[cell, axis]), max(highest, high[cell, axis])
+        median[axis] = _quantile(mass, value, 0.5 * total)
+        wide = _quantile(mass, value, 0.95 * total) - _quantile(mass, value, 0.05 * total)
+        narrow = _quantile(mass, value, 0.75 * total) - _quantile(mass, value, 0.25 * total)
+        wide = min(wide, SPAN_IN_QUARTILES * narrow) if narrow > 0 else wide
+        span[axis] = max(wide or highest - lowest or 1e-12 * abs(lowest), 1e-300)
+        bulk[axis, 2] = narrow / span[axis]
+        first = min(_quantile(mass, value, 0.02 * total), median[axis] - STRAY * span[axis])
+        final = max(_quantile(mass, value, 0.98 * total), median[axis] + STRAY * span[axis])
+        for cell in range(count):
+            x[axis, cell] = placed(mean[cell, axis], median[axis], span[axis])
+            extent[0, axis, cell] = placed(low[cell, axis], median[axis], span[axis])
+            extent[1, axis, cell] = placed(high[cell, axis], median[axis], span[axis])
+            if high[cell, axis] >= first and low[cell, axis] <= final:
+                bulk[axis, 0] = min(bulk[axis, 0], extent[0, axis, cell])
+                bulk[axis, 1] = max(bulk[axis, 1], extent[1, axis, cell])
+    return median, span, bulk, x, extent
+
+
+@inner
+def placed(value: float, median: float, span: float) -> float:
+    """An input's value in the design's units."""
+    return min(max((value - median) / span, -FARTHEST), FARTHEST)
+
+
+@inner
+def _quantile(mass: Floats, value: Floats, below: float) -> float:
+    for strip in range(len(mass)):
+        below -= mass[strip]
+        if below <= 0:
+            return value[strip]
+    return value[-1]
+
+
+@compiled
+def _restate(
+    weights: Floats, weights2: Floats, mean: Floats, scatter: Floats, inputs: int
+) -> tuple:
+    """The middle of the covariates and y, and the `Design` from `weight` on."""
+    count, values = mean.shape
+    q = values - inputs - 1
+    total = squares = 0.0
+    middle = np.zeros(q + 1)
+    for cell in range(count):
+        total += weights[cell]
+        squares += weights2[cell]
+        for j in range(q + 1):
+            middle[j] += weights[cell] / total * (mean[cell, inputs + j] - middle[j])
+    scale = total / squares
+
+    weight, unit = np.empty(count), np.empty(count)
+    pure_error, trend, observations = np.zeros(count), np.zeros(count), np.empty(count)
+    rows, products = np.zeros((count, q + 1, q + 2)), np.zeros((q + 2, q + 1, count))
+    own = np.empty((values, values))
+    for cell in range(count):
+        weight[cell] = scale * weights[cell]
+        unit[cell] = scale * weights2[cell] / weights[cell]
+        rows[cell, 0, 0] = math.sqrt(weight[cell])
+        for j in range(q + 1):
+            rows[cell, 0, 1 + j] = rows[cell, 0, 0] * (mean[cell, inputs + j] - middle[j])
+
+        # The Cholesky factor of the scatter, in the order (covariates, inputs, y), holds the other
+        # rows in its first q columns, and y's last entry is the root of the pure error.
+        for a in range(values):
+            i = a + inputs if a < q else a - q if a < values - 1 else a
+            for b in range(a + 1):
+                j = b + inputs if b < q else b - q if b < values - 1 else b
+                own[a, b] = scale * scatter[cell, i, j]
+        factor_dropping(own, values)
+        in_rows, in_trend = 1, 0
+        for a in range(values - 1):
+            if own[a, a] < math.inf and a >= q:
+                in_trend += 1
+                trend[cell] += own[-1, a] ** 2
+            elif own[a, a] < math.inf:
+                in_rows += 1
+                for j in range(a, q):
+                    rows[cell, 1 + a, 1 + j] = own[j, a]
+                rows[cell, 1 + a, -1] = own[-1, a]
+        n = weight[cell] / unit[cell]
+        observations[cell] = max(n - in_trend, min(n, in_rows))
+        if own[-1, -1] < math.inf and observations[cell] > in_rows:
+            pure_error[cell] = own[-1, -1] ** 2
+
+        for row in range(q + 1):
+            for i in range(q + 2):
+                for j in range(q + 1):
+                    products[i, j, cell] += rows[cell, row, i] * rows[cell, row, j]
+    return middle, weight, unit, rows, products, pure_error, trend, observations

@@ -89,9 +89,9 @@ class Source:
             await asyncio.sleep(0)
 
     async def flush(self) -> None:
-        if self._sending:
-            await asyncio.wait([self._sending])
-            if self._sending.cancelled() or self._sending.exception():
+        if sending := self._sending:
+            await asyncio.wait([sending])
+            if sending.cancelled() or sending.exception():
                 self.cursor = None  # the worker is stopping, or has lost the partition
 
     def committable(self) -> OffsetAndMetadata | None:

@@ -21,12 +21,13 @@ def check(
     """
     import asyncio
 
-    from stream_app.commands.checkup import check_cluster, say
+    from stream_app.commands.checkup import check_cluster, check_web, say
     from stream_app.config import load_settings
     from stream_app.engine import check_models
 
     settings = load_settings(config, kafka={"brokers": broker})
     names = ", ".join(f'"{model.name}"' for model in check_models(settings.model))
+    check_web(settings.web)
     say("ok", f"The settings are valid. Models: {names}.")
     if not offline:
         asyncio.run(check_cluster(settings, sample))

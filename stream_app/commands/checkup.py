@@ -1,6 +1,7 @@
-"""The steps of `livecurve check` that need the cluster. They only read."""
+"""The steps of `livecurve check`. They only read."""
 
 import json
+import socket
 from collections import Counter
 from contextlib import suppress
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from stream_app.config import ModelSettings, Settings
+from stream_app.config.settings import WebSettings
 from stream_app.display.reading import explain_skip
 from stream_app.display.text import counted, key_label, printable
 from stream_app.engine import Skip, fields_of, select
@@ -17,11 +19,13 @@ from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.registry import Registry
+from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import check_topics, worker_plans
 from stream_app.messages.limits import Unusable
 from stream_app.messages.objects import Unframe
 from stream_app.messages.observations import ObservationDecoder
 from stream_app.messages.records import Records
+from stream_app.web.access import Access
 
 MAX_SAMPLE_BYTES = 64 << 20
 KEYS_NAMED = 3
@@ -30,6 +34,15 @@ RECORDS_SEARCHED_FOR_NAMES = 200
 
 def say(verdict: Literal["ok", "note", "FAIL"], finding: str) -> None:
     print(f"{verdict:<5} {printable(finding)}", flush=True)
+
+
+def check_web(web: WebSettings) -> None:
+    try:
+        address = socket.getaddrinfo(web.host or None, web.port, flags=socket.AI_PASSIVE)[0][4][0]
+    except (OSError, UnicodeError):
+        say("note", f'web.host = "{web.host}" is not known on this machine.')
+    else:
+        Access(web, str(address))
 
 
 async def check_cluster(settings: Settings, sample_size: int) -> None:
@@ -48,7 +61,11 @@ async def check_cluster(settings: Settings, sample_size: int) -> None:
         say("note", f'Topic "{kafka.observations}" is empty, so no model was tried.')
         return
     say("ok", f'Read {counted(size, "recent record")} of "{kafka.observations}".')
-    unframe = None
+    schemas = SchemaRegistry(settings.avro) if settings.avro.url else None
+    if schemas:
+        for records in sample:
+            await schemas.learn(records)
+    unframe = schemas.unframe if schemas else None
     failed = [model.name for model in settings.model if not _try_model(model, sample, unframe)]
     if failed:
         raise UserError(f"No row of the sample counts for {', '.join(map(json.dumps, failed))}.")

@@ -11,15 +11,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_app.config import KafkaSettings
+from stream_app.config import KafkaSettings, model_settings
 from stream_app.demo import farm
+from stream_app.engine import Curve, check_models, select
 from stream_app.errors import UserError
 from stream_app.local_broker import ChildProcess, LocalBroker
 from stream_app.local_broker.processes import LOOPBACK
+from stream_app.messages.columns import Columns
 
-WORKER_START_SECONDS = 300  # the first start compiles the numerical code
+WORKER_START_SECONDS = 120
 
 
 @dataclass
@@ -44,7 +47,11 @@ class Stack:
         ):
             if not part.running:
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise UserError(f"The demo's {name} stopped. Its last words: {last}")
+                with tempfile.NamedTemporaryFile(
+                    "wb", prefix="livecurve-", suffix=".log", delete=False
+                ) as kept:
+                    kept.write(log.read_bytes())
+                raise UserError(f"The demo's {name} stopped: {last} (its log is {kept.name})")
 
     def update_rate(self) -> float | None:
         """What the worker tells Prometheus."""
@@ -72,7 +79,10 @@ def running_stack(port: int, announce: Callable[[str], None]) -> Iterator[Stack]
         cleanup.callback(broker.kill)
         broker.start()
 
-        announce("Starting a worker (the first start compiles its code, which takes a minute)")
+        announce("Loading the estimators (the first run compiles them, which takes a minute)")
+        _compile_estimators()
+
+        announce("Starting a worker")
         config, log = folder / "demo.toml", folder / "worker.log"
         config.write_text(_configuration())
         flags = ["--config", config, "--broker", broker.address, "--port", port]
@@ -92,6 +102,16 @@ def running_stack(port: int, announce: Callable[[str], None]) -> Iterator[Stack]
                 raise UserError(f"The demo's worker was not ready in {WORKER_START_SECONDS} s.")
             time.sleep(0.1)
         yield stack
+
+
+def _compile_estimators() -> None:
+    """Fill numba's cache, so that the worker does not stall once the farm is running."""
+    wind = np.resize(farm.WIND_SPEEDS, 10_000) + np.linspace(0, 0.25, 10_000)
+    columns = Columns(len(wind), {"wind_speed": wind, "power": farm.true_power(wind)}, {})
+    for model in check_models([model_settings(**table) for table in farm.models()]):
+        curve = Curve.new(model, "")
+        curve.update(select(model.settings, columns).rows.values)
+        Curve.restore(model, curve.state(curve.snapshot(), now=0))
 
 
 def _configuration() -> str:

@@ -7,11 +7,11 @@ observation's journey.
 import struct
 from collections.abc import Iterable
 
+import google_crc32c
 import numba
 import numpy as np
 from aiokafka import codec
 from aiokafka.errors import CorruptRecordException
-from aiokafka.record.util import calc_crc32c
 
 from stream_app.errors import UserError
 from stream_app.messages import records as layout
@@ -47,7 +47,7 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
         batch, at = at, at + _LENGTH_END + length
         if at > len(fetched):
             break
-        if length <= 0 or calc_crc32c(fetched[batch + _CRC_END : at]) != crc:
+        if length <= 0 or google_crc32c.value(fetched[batch + _CRC_END : at]) != crc:
             raise CorruptRecordException(f"the batch at offset {offset} fails its checksum")
         end = max(end, offset + last + 1)
         while upcoming and upcoming[-1][1] <= offset + last:

@@ -5,7 +5,7 @@ depends on its neighbours.
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -20,6 +20,10 @@ from stream_app.messages.records import VALUE_SIZE, VALUE_START, Bytes, Records
 # Turns a value with schema-registry framing into a dict, or raises Unusable.
 Unframe = Callable[[bytes], dict[str, Any]]
 
+# Takes any JSON, as Any does, but reads integers as floats and arrays of numbers more quickly.
+_ANY_BUT_ARRAY = float | bool | str | dict | None
+NUMERIC = _ANY_BUT_ARRAY | list[_ANY_BUT_ARRAY | list]
+
 _OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
 _BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
 _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
@@ -28,11 +32,11 @@ _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried a
 class ObjectDecoder:
     """Decodes the named members of each record's JSON object, and skips the rest."""
 
-    def __init__(self, members: Iterable[str], unframe: Unframe | None = None) -> None:
+    def __init__(self, members: Mapping[str, Any], unframe: Unframe | None = None) -> None:
         self.attributes = {member: f"member{place}" for place, member in enumerate(members)}
         self._type = msgspec.defstruct(
             "Observation",
-            [(attribute, Any, None) for attribute in self.attributes.values()],
+            [(self.attributes[member], kind, None) for member, kind in members.items()],
             rename={attribute: member for member, attribute in self.attributes.items()},
             gc=False,
         )

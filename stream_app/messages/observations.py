@@ -1,9 +1,9 @@
 """Observation records to columns. A record gives all of its rows or, if unusable, none."""
 
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from operator import attrgetter
 from types import NoneType
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_app.messages.columns import Columns, Fields, Floats, Integers, Labels
 from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
-from stream_app.messages.objects import ObjectDecoder, Unframe
+from stream_app.messages.objects import NUMERIC, ObjectDecoder, Unframe
 from stream_app.messages.records import OFFSET, TIMESTAMP, Records
 from stream_app.messages.values import as_number, as_text
 
@@ -31,28 +31,32 @@ class ObservationDecoder:
         self.fields = fields
         self._names = sorted({*fields.numbers, *fields.texts})
         heads = {name.partition(".")[0] for name in self._names}
-        self._objects = ObjectDecoder(sorted(heads | set(self._names)), unframe)
+        numeric = set(fields.numbers) - set(fields.texts)
+        members = {
+            name: NUMERIC if name in numeric else Any for name in sorted({*heads, *self._names})
+        }
+        self._objects = ObjectDecoder(members, unframe)
 
     def decode(self, records: Records) -> Decoded:
         rejects: dict[int, Unusable] = {}
         objects = self._objects.decode(records, rejects)
         values = {name: self._values_of(name, objects) for name in self._names}
-        kinds = {name: set(map(type, column)) for name, column in values.items()}
-
-        batched = [name for name in self._names if list in kinds[name]]
-        counts = np.ones(records.size, np.int64)
+        numbers = {name: _plain_numbers(values[name]) for name in self.fields.numbers}
+        unread = [name for name in self._names if numbers.get(name) is None]
+        batched = [name for name in unread if list in map(type, values[name])]
+        record_of = np.arange(records.size)
         if batched:
             counts = _count_rows({name: values[name] for name in batched}, rejects)
-            for name in self._names:
-                values[name] = _flatten(values[name], counts)
-                kinds[name] = set(map(type, values[name]))
-        record_of = np.repeat(np.arange(records.size), counts)
+            record_of = np.repeat(record_of, counts)
+            values = {name: _flatten(column, counts) for name, column in values.items()}
+            numbers = {name: _plain_numbers(values[name]) for name in numbers}
 
         reader = _ColumnReader(record_of, rejects, self.fields.timezone)
-        numbers = {
-            name: reader.numbers(name, values[name], kinds[name]) for name in self.fields.numbers
+        floats = {
+            name: reader.numbers(name, values[name]) if column is None else column
+            for name, column in numbers.items()
         }
-        texts = {name: reader.texts(name, values[name], kinds[name]) for name in self.fields.texts}
+        texts = {name: reader.texts(name, values[name]) for name in self.fields.texts}
         keys = _record_keys(records, rejects) if self.fields.record_key else None
         positions = (records.index[OFFSET] << ROW_BITS)[record_of]
         if batched:
@@ -60,13 +64,13 @@ class ObservationDecoder:
 
         if rejects:
             kept = ~np.isin(record_of, list(rejects))
-            numbers = {name: column[kept] for name, column in numbers.items()}
+            floats = {name: column[kept] for name, column in floats.items()}
             texts = {name: column.take(kept) for name, column in texts.items()}
             record_of, positions = record_of[kept], positions[kept]
         timestamps = np.where(records.index[TIMESTAMP] < 0, np.nan, records.index[TIMESTAMP] / 1000)
         columns = Columns(
             size=len(record_of),
-            numbers=numbers,
+            numbers=floats,
             texts=texts,
             record_keys=keys.take(record_of) if keys else None,
             timestamps=timestamps[record_of],
@@ -113,8 +117,19 @@ def _count_rows(columns: dict[str, list[Any]], rejects: dict[int, Unusable]) -> 
 
 
 def _flatten(column: list[Any], counts: Integers) -> list[Any]:
-    runs = zip(column, counts.tolist(), strict=True)
-    return list(chain.from_iterable(v if type(v) is list else [v] * n for v, n in runs if n))
+    flat: list[Any] = []
+    for value, count in zip(column, counts.tolist(), strict=True):
+        if count:
+            flat += value if type(value) is list else [value] * count
+    return flat
+
+
+def _plain_numbers(values: list[Any]) -> Floats | None:
+    """The column, if it holds nothing but numbers. `struct` checks and converts in one pass."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (struct.error, OverflowError):
+        return None
 
 
 class _ColumnReader(NamedTuple):
@@ -124,14 +139,14 @@ class _ColumnReader(NamedTuple):
     rejects: dict[int, Unusable]
     timezone: str
 
-    def numbers(self, name: str, values: list[Any], kinds: set[type]) -> Floats:
-        if kinds <= {float, int, bool, NoneType}:
+    def numbers(self, name: str, values: list[Any]) -> Floats:
+        if set(map(type, values)) <= {float, int, bool, NoneType}:
             with suppress(OverflowError):
                 return np.fromiter(values, np.float64, len(values))
         return np.array(self._each(name, values, partial(as_number, timezone=self.timezone)), float)
 
-    def texts(self, name: str, values: list[Any], kinds: set[type]) -> Labels:
-        if kinds <= {str, int, NoneType}:
+    def texts(self, name: str, values: list[Any]) -> Labels:
+        if set(map(type, values)) <= {str, int, NoneType}:
             codes, distinct = Labels.of(values)
             with suppress(Unusable):
                 names = Labels.of(map(as_text, distinct))

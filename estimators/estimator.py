@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from estimators import cmse, intake, keywords
 from estimators.arrays import Floats
 from estimators.dispatch import method_class
+from estimators.drift import Monitor
 from estimators.forgetting import Clock
 from estimators.method import QUANTILES, Curve, Method, Rows
 from estimators.settings import Kind, Settings
@@ -39,7 +40,9 @@ class Estimator:
     def __init__(self, **settings: Unpack[keywords.Keywords]) -> None:
         truth = settings.get("truth")
         self._begin(keywords.parse(self.kind, settings), truth if callable(truth) else None)
-        self._reading()
+        sized, _ = self._reading()
+        if sized.drift:
+            Monitor(sized)
 
     def _begin(self, settings: Settings, truth: Truth | None) -> None:
         self._settings = settings
@@ -51,11 +54,13 @@ class Estimator:
         if self._truth is not None or settings.truth is not None:
             self._measured = cmse.Measurements(due=self._cmse_start)
         self._clock = Clock(settings.half_life, settings.timed) if settings.half_life else None
+        self._monitor: Monitor | None = None
         self._pending: list[float] = []
         self._takes_scalars = False
 
     def _adopt(self, settings: Settings, method: Method) -> None:
         """Fix the number of inputs."""
+        self._monitor = Monitor(settings) if settings.drift else None
         self._settings, self._method = settings, method
         self._takes_scalars = settings.inputs == 1 and not (settings.timed or self._truth)
 
@@ -92,7 +97,10 @@ class Estimator:
             curve = method.curve(intake.wrapped(settings, places))
             self._blank_outside(settings, places, curve.estimate, curve.lower, curve.upper)
         mse, mean_mse, measured = self._errors(method, curve)
-        quantiles = curve.quantiles
+        quantiles, drift = curve.quantiles, None
+        if settings.drift:
+            drift = (self._monitor or Monitor(settings)).drift(intake.wrapped(settings, places))
+            self._blank_outside(settings, places, drift.recent)
         return Snapshot(
             method=method.name,
             n=self._n,
@@ -109,6 +117,7 @@ class Estimator:
             if quantiles is None
             else dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
             set_aside=int(curve.set_aside) + self._outside,
+            drift=drift,
         )
 
     def merge(self, other: Self) -> None:
@@ -125,11 +134,14 @@ class Estimator:
         if difference := keywords.difference(settings, theirs._settings):
             raise ValueError(f"cannot merge estimators that differ in {difference}")
         method = self._method or method_class(settings)(theirs._settings)
-        self._adopt(theirs._settings, method)
+        if self._method is None:
+            self._adopt(theirs._settings, method)
         if self._clock and theirs._clock:
             for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
                 side._fade(factor)
         method.merge(theirs._method)
+        if self._monitor and theirs._monitor:
+            self._monitor.merge(theirs._monitor)
         self._n += theirs._n
         self._outside += theirs._outside
         self._cmse_start = max(self._n, cmse.first_count(settings))
@@ -152,6 +164,8 @@ class Estimator:
             parts.append(self._clock.dump())
         if self._method:
             parts += self._method.dump()
+        if self._monitor:
+            parts += self._monitor.dump()
         return seal(parts)
 
     @classmethod
@@ -172,6 +186,8 @@ class Estimator:
             self._adopt(settings, method_class(settings).load(settings, reader))
         else:
             self._reading()
+        if self._monitor:
+            self._monitor.load(reader)
         reader.finish()
         return self
 
@@ -230,37 +246,41 @@ class Estimator:
             return
         for factor, run, decay in self._clock.advance(len(rows.y), times):
             self._fade(factor)
-            part = rows.part(run)
-            self._count_run(part._replace(weights=part.weights * decay), decay)
+            self._count_run(rows.part(run), decay)
 
     def _count_run(self, rows: Rows, decay: Floats | None) -> None:
         """Count rows between which nothing fades, stopping wherever a measurement is due."""
         method, count = self._method, len(rows.y)
         assert method is not None
         if not self._measured:
-            self._add(method, rows)
+            self._add(method, rows, decay)
             return
-        start = 0
+        decay, start = np.ones(count) if decay is None else decay, 0
         while start < count:
-            stop = min(count, start + self._measured.due - self._n)
-            self._add(method, rows.part(slice(start, stop)))
-            self._measure(method, np.ones(stop - start) if decay is None else decay[start:stop])
-            start = stop
+            run = slice(start, min(count, start + self._measured.due - self._n))
+            self._add(method, rows.part(run), decay[run])
+            self._measure(method, decay[run])
+            start = run.stop
 
-    def _add(self, method: Method, rows: Rows) -> None:
-        count = len(rows.y)
-        self._n += count
+    def _add(self, method: Method, rows: Rows, decay: Floats | None) -> None:
+        self._n += len(rows.y)
         if self._settings.confined:
-            rows = intake.confine(self._settings, rows)
-            self._outside += count - len(rows.y)
+            rows = rows._replace(x=intake.wrapped(self._settings, rows.x))
+            kept = intake.inside(self._settings, rows.x)
+            rows, decay = rows.part(kept), None if decay is None else decay[kept]
+            self._outside += len(kept) - len(rows.y)
         if len(rows.y):
-            method.add(rows)
+            method.add(rows if decay is None else rows._replace(weights=rows.weights * decay))
+            if self._monitor:
+                self._monitor.add(rows)
 
     def _fade(self, factor: float) -> None:
         if factor != 1 and self._method:
             self._method.fade(factor)
             if self._measured:
                 self._measured.fade(factor)
+            if self._monitor:
+                self._monitor.fade(factor)
 
     def _reading(self, inputs: int = 0) -> tuple[Settings, Method]:
         """The method to read from. Before the first update, an empty one of the likely size."""

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from estimators.arrays import Floats
-from estimators.method import MAX_WEIGHT, Rows
+from estimators.method import MAX_WEIGHT
 from estimators.settings import Settings
 
 
@@ -117,9 +117,3 @@ def wrapped(settings: Settings, x: Floats) -> Floats:
 def inside(settings: Settings, x: Floats) -> np.ndarray:
     """Which of the (n, inputs) values are within the bounds."""
     return np.all((x >= settings.lower) & (x <= settings.upper), axis=1)
-
-
-def confine(settings: Settings, rows: Rows) -> Rows:
-    """The rows that lie within the bounds, wrapped."""
-    x = wrapped(settings, rows.x)
-    return rows._replace(x=x).part(inside(settings, x))

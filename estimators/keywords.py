@@ -18,7 +18,7 @@ from estimators.kernels import KERNELS
 from estimators.settings import Kind, Settings
 from estimators.state import MAX_STATE_BYTES, StateError
 
-DRIFT_WINDOW = 2048
+DRIFT_WINDOW = 3000
 MIN_BUDGET, MAX_BUDGET = 4096, 6_000_000
 LARGEST = 1e150
 """The limit of a bandwidth, a point or a period, and of its reciprocal: squares stay finite."""
@@ -87,7 +87,7 @@ def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> Settings:
         budget=_whole("budget", given.get("budget"), MIN_BUDGET, MAX_BUDGET),
         drift=DRIFT_WINDOW * drift
         if isinstance(drift, bool)
-        else _whole("drift", drift, 256, 65536) or 0,
+        else _whole("drift", drift, 256, 32768) or 0,
     )
 
 

@@ -24,6 +24,9 @@ class Drift:
     """The curve of the latest observations at the snapshot's points, shaped as its estimate."""
     n: int
     """How many observations count as the latest."""
+    coefficient: int = 0
+    """Which of several varying coefficients moved. For a covariate's, `difference` is the change
+    in y per standard deviation of that covariate."""
 
 
 @dataclass(slots=True, eq=False)

@@ -173,7 +173,7 @@ def _check_size(settings: Settings, degree: int, points: int) -> None:
     terms = 3 * math.comb(inputs + 2 * degree, 2 * degree) * math.comb(width + 1, 2) + FOLDS * size
     if settings.kind != "density":
         terms += 2 * size + 1 + FOLDS
-    beside = 8 * (inputs + width + 1) * (settings.drift + 300) + 4096
+    beside = 8 * (inputs + width + 1) * (2 * settings.drift + 300) + 4096
     fit = (MAX_STATE_BYTES - beside) // (8 * (terms + inputs + width))
     if points > fit or size > 256:
         raise ValueError(

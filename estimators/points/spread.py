@@ -35,12 +35,12 @@ def _decay(t: float) -> float:
 
 @inlined
 def _near_pilot(u: float) -> float:
-    """exp(-u^2 / 4) in fewer steps: to 9 digits for |u| < 6, and 5 at 9, where K is 3e-18."""
-    r = min(u * u / 1024, 1.0)
+    """exp(-u^2 / 4) in fewer steps: to 9 digits for |u| < 6, falling to 6 at 10, and 0 beyond."""
+    r = u * u / 1024
     e = 1 - r * (1 - r * (1 / 2 - r * (1 / 6 - r * (1 / 24 - r * (1 / 120 - r * (1 / 720))))))
     for _ in range(8):
         e *= e
-    return e
+    return e if r < 100 / 1024 else 0.0
 
 
 @compiled
@@ -123,7 +123,7 @@ def spread(
     scaled: bool,
     folded: bool,
 ) -> None:
-    """Add kernel * monomial * v[a] * v[b] to every term, with the product of the inputs' kernels."""
+    """Add kernel * monomial * v[a] * v[b] to every term, for the product kernel."""
     inputs, points = coordinates.shape
     kernels, distances = np.empty((3, points)), np.empty((inputs, points))
     powers, gains = np.empty((len(monomials), points)), np.empty(3)

@@ -1,0 +1,228 @@
+"""Search every range of each input, and several spans of "recent", for the largest difference."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from estimators.arrays import Floats
+from estimators.drift.residuals import residuals
+from estimators.method import Rows
+from estimators.settings import Settings
+from estimators.snapshot import Drift
+
+BINS = 32
+"""Ranges start and end at this many quantiles."""
+SPANS = (1, 3, 9)
+"""The latest rows are the window over each of these: a long span finds a small change, and a short
+one finds a large change sooner."""
+INDEPENDENT_RANGES = 200
+"""How many independent tests the overlapping ranges amount to, set so that on steady streams a
+score of s or more has a chance of at most 10^-s. benchmarks/drift checks it."""
+CLIP = 2.5
+"""A residual counts for at most this many standard deviations, so outliers raise no alarm."""
+LAGS = 128
+
+
+class Candidate(NamedTuple):
+    """A difference of `z` standard errors over the bins `first` to `last`."""
+
+    z: float
+    first: int
+    last: int
+    difference: float
+
+
+@njit(cache=True, error_model="numpy")
+def autocorrelation(series: Floats) -> Floats:
+    """At lags 1, 2, ... while it stands out from noise.
+
+    Each is the median over four quarters of the series, so that a change within one of them is not
+    mistaken for long memory and excused.
+    """
+    length = len(series) // 4
+    parts, found = np.empty((4, length)), np.zeros(LAGS)
+    for part in range(4):
+        total = squares = 0.0
+        for index in range(length):
+            total += series[part * length + index]
+        for index in range(length):
+            parts[part, index] = series[part * length + index] - total / length
+            squares += parts[part, index] ** 2
+        for index in range(length):
+            parts[part, index] *= squares**-0.5 if squares > 1e-12 else 0.0
+    lags = 0
+    while lags < min(LAGS, length // 2):
+        total, least, most = 0.0, math.inf, -math.inf
+        for part in range(4):
+            product = 0.0
+            for index in range(length - lags - 1):
+                product += parts[part, index] * parts[part, index + lags + 1]
+            total, least, most = total + product, min(least, product), max(most, product)
+        found[lags] = (total - least - most) / 2
+        if not found[lags] > len(series) ** -0.5:
+            break
+        lags += 1
+    # Taking out each quarter's mean lowers every lag by about the integrated time over its length.
+    lost = 0.0
+    for lag in range(lags):
+        lost += 2 * found[lag] / length
+    for lag in range(lags):
+        found[lag] = min(found[lag] + 2 * lost, 1.0)
+    return found[:lags]
+
+
+@njit(cache=True, error_model="numpy")
+def _shift_in_mean(
+    bins: np.ndarray, mark: Floats, residual: Floats, noise: Floats, lags: Floats, ordered: int
+) -> tuple[float, int, int, float]:
+    """The range in which the mark and the residual agree most, by a score test.
+
+    The variance is the larger of the pooled and the sandwich one, raised by the serial correlation
+    among the last `ordered` rows, which are consecutive.
+    """
+    sums, pairs = np.zeros((BINS, 6)), np.zeros((BINS, BINS))
+    for row in range(len(bins)):
+        here, g = bins[row], mark[row]
+        if noise[row] > 0:
+            score = g * min(max(residual[row], -CLIP), CLIP)
+            sums[here, 0] += score
+            sums[here, 1] += score * score
+            sums[here, 2] += g * g
+            sums[here, 3] += g * residual[row]
+            sums[here, 4] += g * g / noise[row]
+            if row >= len(bins) - ordered:
+                sums[here, 5] += g * g
+                for lag in range(min(len(lags), len(bins) - row - 1)):
+                    other = bins[row + lag + 1]
+                    pairs[min(here, other), max(here, other)] += lags[lag] * g * mark[row + lag + 1]
+    best, total, crossed = (0.0, 0, 0, 0.0), np.empty(6), np.zeros(BINS)
+    for first in range(BINS - 1, -1, -1):
+        cross = 0.0
+        for k in range(6):
+            total[k] = 0.0
+        for last in range(first, BINS):
+            for k in range(6):
+                total[k] += sums[last, k]
+            crossed[last] += pairs[first, last]
+            cross += crossed[last]
+            if total[2] > 4:
+                inflation = 1 + 2 * cross / total[5] if cross > 0 else 1.0
+                z = abs(total[0]) / math.sqrt(max(total[1], total[2]) * inflation)
+                if z > best[0]:
+                    best = (z, first, last, total[3] / total[4])
+    return best
+
+
+@njit(cache=True, error_model="numpy")
+def _deviance(share: float, pooled: float) -> float:
+    inside = share * math.log(share / pooled) if share > 1e-12 else 0.0
+    outside = (1 - share) * math.log((1 - share) / (1 - pooled)) if share < 1 - 1e-12 else 0.0
+    return 2 * (inside + outside)
+
+
+@njit(cache=True, error_model="numpy")
+def _shift_in_share(bins: np.ndarray, weights: Floats, size: int) -> tuple[float, int, int, float]:
+    """The range whose share of the latest `size` rows differs most, by a likelihood ratio test.
+
+    Rows in bin `BINS` are in no range.
+    """
+    sums, total, squares = np.zeros((2, BINS + 1)), np.zeros(2), np.zeros(2)
+    for row in range(len(bins)):
+        group = int(row >= len(bins) - size)
+        sums[group, bins[row]] += weights[row]
+        total[group] += weights[row]
+        squares[group] += weights[row] ** 2
+    earlier_size, recent_size = total[0] ** 2 / squares[0], total[1] ** 2 / squares[1]
+    best = (0.0, 0, 0, 0.0)
+    for first in range(BINS):
+        earlier = recent = 0.0
+        for last in range(first, BINS):
+            earlier += sums[0, last] / total[0]
+            recent += sums[1, last] / total[1]
+            pooled = (earlier * earlier_size + recent * recent_size) / (earlier_size + recent_size)
+            if 1e-9 < pooled < 1 - 1e-9 and sums[0, first] + sums[1, first] > 0:
+                square = earlier_size * _deviance(earlier, pooled)
+                square += recent_size * _deviance(recent, pooled)
+                # A range and the rest of the line can tie: prefer the one that gained.
+                square *= 1 + 1e-9 * (recent > earlier)
+                if square > best[0]:
+                    best = (square, first, last, recent - earlier)
+    return math.sqrt(best[0]), best[1], best[2], best[3]
+
+
+def _bins(values: Floats) -> np.ndarray:
+    """Each value's quantile bin. Tied values share one, and a heavy tie has one to itself."""
+    order = np.argsort(values)
+    starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
+    lengths = np.diff(starts, append=len(values))
+    bins = np.empty(len(values), np.int64)
+    bins[order] = np.repeat((2 * starts + lengths) * BINS // (2 * len(values)), lengths)
+    return bins
+
+
+Found = tuple[Candidate, int, int, int]
+"""With the input, the number of latest rows, and the coefficient."""
+
+
+def _mean_candidates(
+    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int
+) -> Iterator[Found]:
+    residual, noise, marks = residuals(rows, sizes)
+    lags = autocorrelation(np.clip(residual[-ordered:], -CLIP, CLIP))
+    for index, own in enumerate(bins):
+        for size, factors in zip(sizes, marks, strict=True):
+            for coefficient, mark in enumerate(factors):
+                found = _shift_in_mean(own, mark, residual, noise, lags, ordered)
+                yield Candidate(*found), index, size, coefficient
+
+
+def _share_candidates(
+    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int
+) -> Iterator[Found]:
+    # Both the level and the spread of an input can have memory.
+    ranks = [own[-ordered:] - (BINS - 1) / 2 for own in bins]
+    inflation = max(1 + 2 * autocorrelation(s).sum() for r in ranks for s in (r, np.abs(r)))
+    for index, own in enumerate(bins):
+        regions = [own]
+        if len(bins) > 1:  # each half of the next input, for a change that no margin shows
+            high = bins[(index + 1) % len(bins)] >= BINS // 2
+            regions += [np.where(high, own, BINS), np.where(high, BINS, own)]
+        for size in sizes:
+            for region in regions:
+                z, first, last, difference = _shift_in_share(region, rows.weights, size)
+                yield Candidate(z / math.sqrt(inflation), first, last, difference), index, size, 0
+
+
+def _score(z: float, tests: float) -> float:
+    """-log10 of the chance that the largest of so many standard normals is this far from 0."""
+    if z > 30:
+        return (z * z / 2 + math.log(z * math.sqrt(math.pi / 2) / tests)) / math.log(10)
+    return max(0.0, -math.log10(-math.expm1(-tests * math.erfc(z / math.sqrt(2)))))
+
+
+def largest_difference(settings: Settings, rows: Rows) -> Drift | None:
+    """Scan rows, of which the last window are in order. `alarm` and `recent` are left to fill."""
+    count = len(rows.y)
+    sizes = sorted({min(settings.drift, 2 * count // 3) // span for span in SPANS})
+    search = _share_candidates if settings.kind == "density" else _mean_candidates
+    with np.errstate(all="ignore"):
+        bins = [_bins(values) for values in rows.x.T]
+        candidates = list(search(rows, bins, sizes, min(count, settings.drift)))
+    best, index, size, coefficient = max(candidates, key=lambda found: found[0].z)
+    values = rows.x[(bins[index] >= best.first) & (bins[index] <= best.last), index]
+    if not (best.z > 0 and len(values) and math.isfinite(best.difference)):
+        return None
+    return Drift(
+        score=_score(best.z, INDEPENDENT_RANGES * len(candidates)),
+        alarm=False,
+        low=float(values.min()),
+        high=float(values.max()),
+        input=index,
+        difference=best.difference,
+        recent=np.empty(0),
+        n=size,
+        coefficient=coefficient,
+    )

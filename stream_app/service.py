@@ -47,7 +47,7 @@ async def _serve(settings: Settings, data_dir: Path) -> None:
         worker = Worker(settings, cluster, data_dir)
         async with serving(worker) as url:
             await worker.context.prepare()
-            await asyncio.to_thread(_warm_up, list(worker.context.models.values()))
+            await asyncio.to_thread(warm_up, list(worker.context.models.values()))
             log.info(
                 'Reading "%s" as "%s"; serving %s',
                 settings.kafka.observations,
@@ -80,7 +80,7 @@ async def _run_until_signal(worker: Worker, url: str) -> None:
         log.warning("Leaving without a last checkpoint; the next owner will redo its work")
 
 
-def _warm_up(models: list[Model]) -> None:
+def warm_up(models: list[Model]) -> None:
     """Compile before joining the group: on a first run that takes long enough to stall it."""
     unpack(b"", 0, ())
     ObservationDecoder(Fields(record_key=True)).decode(Records.of([(b"", b"{}"), (b"", b"[]")]))

@@ -43,4 +43,6 @@ def main(faults: int = 220, observations: int = 10_000_000, seed: int = 1, worke
     shutil.rmtree(folder)
 
 
-typer.run(main)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(main)
+app()

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stream_app.config import model_settings
+from stream_app.engine import check_models
 from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.local_broker import LocalBroker
+from stream_app.service import warm_up
 from tests.faults import load as traffic
 from tests.faults.faults import SESSION_SECONDS, Faults
 from tests.kafka.harness import Deployment, Subscriber
@@ -45,6 +48,7 @@ def own_broker(folder):
 
 def run(broker, folder, *, seed, faults, observations=0, rate=10_000, workers=3, bug="", tell=None):
     """`faults` is a number of them to draw, or their names in order."""
+    warm_up(check_models([model_settings(**model) for model in traffic.MODELS]))  # once for all
     kafka = {"shards": SHARDS, "session_seconds": SESSION_SECONDS}
     sections = {"kafka": kafka, "snapshots": {"every_seconds": 1}}
     with Deployment(broker.address, folder, traffic.MODELS, SHARDS, **sections) as deployment:

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -53,5 +54,13 @@ def main() -> None:
     try:
         app(prog_name="livecurve")
     except UserError as error:
-        shown = (c if c.isprintable() else repr(c)[1:-1] for c in str(error))
-        sys.exit(f"livecurve: {''.join(shown)}")
+        _fail(str(error))
+    except OSError as error:
+        if not error.filename:
+            raise
+        _fail(f"{error.filename}: {error.strerror}.")
+
+
+def _fail(cause: str) -> NoReturn:
+    shown = (c if c.isprintable() else repr(c)[1:-1] for c in cause)
+    sys.exit(f"livecurve: {''.join(shown)}")

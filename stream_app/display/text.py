@@ -9,6 +9,7 @@ from stream_app.messages.snapshot import Snapshot
 _BARS = "▁▂▃▄▅▆▇█"
 # The bit of each dot in a Braille character, by row and column.
 _DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
+_SAMPLES_PER_DOT = 32  # enough for a steep stretch to be drawn unbroken
 BLANK = "\u2800"
 
 
@@ -77,12 +78,12 @@ def chart(
     points: Floats, curve: Floats, width: int, height: int, span: tuple[float, float] | None = None
 ) -> list[str]:
     """Lines of text that draw a curve over one input, with the ends of both axes."""
-    line = _resample(points, curve, 8 * width)
+    line = _resample(points, curve, 2 * width * _SAMPLES_PER_DOT)
     low, high = span or _extent(line)
     known = np.flatnonzero(np.isfinite(line))
     depths = np.clip((high - line[known]) / (high - low), 0, 1)
     dots = np.zeros((4 * height, 2 * width), bool)
-    dots[np.round(depths * (4 * height - 1)).astype(int), known // 4] = True
+    dots[np.round(depths * (4 * height - 1)).astype(int), known // _SAMPLES_PER_DOT] = True
     cells = np.einsum("arbc,rc->ab", dots.reshape(height, 4, width, 2), _DOTS)
     ends = {0: figure(high), height - 1: figure(low)}
     margin = max(7, *map(len, ends.values()))

@@ -19,12 +19,14 @@ GROWTH = 0.25
 STEP = 1.3
 """The most that the multiple moves at a time. More is quicker to adapt, and noisier."""
 RANGE = (0.01, 2.0)
-"""The multiple stays within these factors of the normal reference. Much wider kernels flatten the
-pilot along with the estimate, and so hide the bias that should narrow them."""
+"""The multiple stays within these factors of the normal reference, so h always tends to 0."""
+WIDEST = 0.25
+"""It rises above its start only while h is under this share of the spread. Wider kernels flatten
+the pilot along with the estimate, and so hide the bias that should narrow them."""
 REGRESSION_START = 0.6
 """A regression starts narrower than that reference: early bias lasts longer than early variance."""
-ABSURD = 1e8
-"""A y or covariate is set aside if it is this many times further from the median than 95% are."""
+ABSURD = 1e9
+"""A y or covariate is set aside if it is this many times further from the median than most are."""
 LARGEST = 1e50
 """It always is beyond this, where sums of squares could overflow."""
 
@@ -47,17 +49,23 @@ def limits(values: Floats, origin: Floats) -> Floats:
     """How far from `origin` each column of a sample of [covariates, y] may sanely lie."""
     values = np.clip(values, -LARGEST, LARGEST)
     middle = np.median(values, axis=0)
-    usual = np.quantile(np.abs(values - middle), 0.95, axis=0, method="lower")
+    most, nearly_all = np.quantile(np.abs(values - middle), [0.75, 0.95], axis=0, method="lower")
+    usual = np.where(most > 0, most, nearly_all)
     return np.where(
         usual > 0, np.minimum(ABSURD * usual + np.abs(middle - origin), LARGEST), LARGEST
     )
 
 
-def revised(settings: Settings, multiple: float, wanted: float) -> float:
-    """The next multiple, given the one that the errors so far call for, or NaN."""
+def first_multiple(settings: Settings) -> float:
+    return reference(settings) * (1.0 if settings.kind == "density" else REGRESSION_START)
+
+
+def revised(settings: Settings, multiple: float, wanted: float, shrinkage: float) -> float:
+    """The next multiple, given the one that the errors call for (or NaN), and the latest h / c."""
     if math.isnan(wanted):
         return multiple
     low, high = (factor * reference(settings) for factor in RANGE)
+    high = min(high, max(first_multiple(settings), WIDEST / shrinkage))
     return min(max(min(max(wanted, multiple / STEP), multiple * STEP), low), high)
 
 

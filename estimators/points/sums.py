@@ -41,10 +41,7 @@ class SumsAtPoints:
         self._sums: Sums | None = None
         self._sample = np.empty((0, settings.inputs + settings.covariates + 2))
         self._due = WARM_UP
-        self._multiple = 0.0
-        if self._plugin:
-            start = 1.0 if self._density else plugin.REGRESSION_START
-            self._multiple = start * plugin.reference(settings)
+        self._multiple = plugin.first_multiple(settings) if self._plugin else 0.0
 
     def add(self, rows: Rows) -> None:
         if self._sums is not None and not self._plugin:
@@ -206,7 +203,7 @@ class SumsAtPoints:
             volume = tallies[tally.WEIGHT2] / tallies[tally.NOISE]
             best = plugin.best_width(settings, layout, errors, width, volume)
             wanted = best / sums.shrinkage * np.exp(np.mean(np.log(sums.unit / spread)))
-        self._multiple = plugin.revised(settings, self._multiple, float(wanted))
+        self._multiple = plugin.revised(settings, self._multiple, float(wanted), sums.shrinkage)
         # Sums are kept in the first c as their unit, so c may not stray until they overflow.
         stray = 1e60 ** (1 / (settings.inputs + 2 * layout.degree))
         sums.c = np.clip(self._multiple * spread, sums.unit / stray, sums.unit * stray)

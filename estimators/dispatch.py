@@ -5,6 +5,7 @@ from functools import lru_cache
 from estimators.auto_density import AutoDensity
 from estimators.auto_regression import AutoRegression
 from estimators.method import Method
+from estimators.neighbors import Neighbors
 from estimators.points import SumsAtPoints
 from estimators.settings import Settings
 
@@ -27,6 +28,4 @@ def method_class(settings: Settings) -> type[Method]:
             raise ValueError(f"{keyword} belongs to the recursion of Kong and Xia; {remedy}")
     if settings.kind == "density":
         return AutoDensity
-    if neighbors:
-        raise ValueError("c and at are needed")
-    return AutoRegression
+    return Neighbors if neighbors else AutoRegression

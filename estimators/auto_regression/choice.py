@@ -1,8 +1,8 @@
 """The choice of bandwidth and degree, which may differ along the curve.
 
-Each candidate's risk is Mallows' C_p: its misfit plus a penalty for its leverage, in units of the
-noise variance. It is summed about a few *anchors*, and each anchor averages the candidates with
-weights that fall with their risk there and, more gently, with their risk over all the data.
+A candidate's risk is Mallows' C_p: its misfit, plus a penalty on its leverage times the noise. The
+risk is summed about a few *anchors*, and each anchor averages the candidates' log bandwidths with
+weights that fall exponentially with their risk there.
 """
 
 import math
@@ -16,14 +16,22 @@ from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import Ladder, centre_on_next, shares
 from estimators.auto_regression.window import new_window, offset, weighted_sum, widen
 
-TUNE = np.array([2.8, 2.0, 1.0, 1.5, 30.0, 2.8, 8.0, 1.0, 0.0, 1.0])
+PENALTY = 1.35
+"""A degree of freedom costs this times log log n, and at least C_p's 2. More gives calmer curves;
+less finds fainter features and leaves less bias."""
+TEMPERATURE = 1.5
+"""The rise in risk, in noise variances, that divides a candidate's weight by e. Higher averages
+more candidates, which is steadier and blurs sharp features."""
+FEWEST_ROWS = 8.0
+FEWEST_OBSERVATIONS = 15.0
+"""A neighbourhood grows to hold this many of each. More calms the tails and follows them less."""
 
 LOG_SCALE, SHARE, BIAS = 0, 2, 3
 """The columns of `Plan.values`."""
 
 
 class Plan(NamedTuple):
-    """What to fit about each anchor. Points between anchors take a weighted mean."""
+    """What to fit about each of a anchors. Other points take a weighted mean."""
 
     anchors: Floats
     """(a, inputs)."""
@@ -36,136 +44,121 @@ class Plan(NamedTuple):
     """(inputs,): the geometric mean over the data."""
 
 
+def fixed_plan(bandwidth: Floats) -> Plan:
+    """The same bandwidth and the first degree everywhere."""
+    shape = 1, len(bandwidth)
+    return Plan(np.zeros(shape), np.ones(shape), np.zeros((1, 4)), bandwidth)
+
+
 @compiled
-def overall_risk(
-    design: Design, ladder: Ladder, variance: Floats, tune: Floats
-) -> tuple[Floats, Floats]:
-    """Each candidate's C_p over all the data, above the least, and its penalty per unit of leverage."""
+def overall_risk(design: Design, ladder: Ladder, variance: Floats) -> tuple[Floats, Floats]:
+    """Each candidate's risk over all the data, and what it pays for a degree of freedom."""
     candidates, count = ladder.misfit.shape
-    risk, penalty = np.empty(candidates), np.empty(candidates)
-    n = noise = 0.0
+    risk, penalty, n = np.empty(candidates), np.empty(candidates), 0.0
     for cell in range(count):
         n += design.count[cell] * design.unit[cell]
-        noise += variance[cell] * design.weight[cell] * design.unit[cell]
-    least = math.inf
+    usual = max(PENALTY * math.log(math.log(n + 2)), 2.0)
     for k in range(candidates):
-        misfit, spent, cost = _totals(design, ladder, variance, k)
+        misfit = spent = cost = 0.0
+        for cell in range(count):
+            misfit += ladder.misfit[k, cell]
+            spent += ladder.leverage[k, cell] * design.unit[cell]
+            cost += ladder.leverage[k, cell] * design.unit[cell] * variance[cell]
         # As in the corrected AIC, a degree of freedom costs more when few are left.
-        penalty[k] = n / max(n - spent - 1, 1e-3 * n)
-        risk[k] = (misfit + tune[5] * penalty[k] * cost) / max(noise / n, 1e-300)
-        least = min(least, risk[k])
-    for k in range(candidates):
-        risk[k] -= least
+        penalty[k] = usual * n / max(n - spent - 1, 1e-3 * n)
+        risk[k] = misfit + penalty[k] * cost
     return risk, penalty
-
-
-@inner
-def _totals(design: Design, ladder: Ladder, variance: Floats, k: int) -> tuple[float, float, float]:
-    misfit = spent = cost = 0.0
-    for cell in range(len(variance)):
-        misfit += ladder.misfit[k, cell]
-        spent += ladder.leverage[k, cell] * design.unit[cell]
-        cost += ladder.leverage[k, cell] * design.unit[cell] * variance[cell]
-    return misfit, spent, cost
 
 
 @compiled
 def choose(
-    design: Design,
-    ladder: Ladder,
-    variance: Floats,
-    overall: Floats,
-    penalty: Floats,
-    neighborhood: Floats,
-    tune: Floats,
+    design: Design, ladder: Ladder, variance: Floats, penalty: Floats, neighborhood: Floats
 ) -> Plan:
-    """Average the candidates about anchors that are one `neighborhood` apart."""
+    """Average the candidates about anchors that lie a `neighborhood` apart."""
     candidates, count = ladder.misfit.shape
-    rungs, inputs = ladder.bandwidth.shape
+    inputs = len(neighborhood)
     window, done = new_window(design, 0), np.zeros(count, np.bool_)
-    anchors, reach, values = (
-        np.empty((count, inputs)),
-        np.empty((count, inputs)),
-        np.zeros((count, 4)),
-    )
-    noise, cost, rows = np.empty(count), np.empty((candidates, count)), np.empty(count)
-    score, misfit = np.empty(candidates), np.empty(candidates)
+    anchors, reach = np.empty((count, inputs)), np.empty((count, inputs))
+    values, risk, misfit = np.zeros((count, 4)), np.empty(candidates), np.empty(candidates)
+    rows, expected, cost = np.empty(count), np.empty(count), np.empty((candidates, count))
     n = 0.0
     for cell in range(count):
-        noise[cell] = variance[cell] * design.unit[cell]
-        rows[cell] = min(design.count[cell], design.rows.shape[1])
         n += design.count[cell]
-        for k in range(candidates):
-            cost[k, cell] = ladder.leverage[k, cell] * noise[cell]
-
-    best_rung = np.zeros(2, np.int64)
+        rows[cell] = min(design.count[cell], design.rows.shape[1])
+        expected[cell] = rows[cell] * variance[cell] * design.unit[cell]
     for k in range(candidates):
-        if overall[k] < overall[k // rungs * rungs + best_rung[k // rungs]]:
-            best_rung[k // rungs] = k % rungs
-    anchor, mean_scale, total = 0, 0.0, 0.0
+        for cell in range(count):
+            cost[k, cell] = ladder.leverage[k, cell] * variance[cell] * design.unit[cell]
+
+    anchor, log_scale, total = 0, 0.0, 0.0
     for first in range(count):
         if done[first]:
             continue
         for axis in range(inputs):
             window.bandwidth[axis] = neighborhood[axis]
         centre_on_next(design, window, done, first)
-        widen(design, window, rows, min(tune[6], count / 3))
-        start, stop = widen(design, window, design.count, min(tune[4], n / 3))
-        grown = window.bandwidth[0] / neighborhood[0]
-        mass = all_rows = all_noise = 0.0
+        widen(design, window, rows, min(FEWEST_ROWS, count / 3))
+        start, stop = widen(design, window, design.count, min(FEWEST_OBSERVATIONS, n / 3))
+        held = weighted_sum(window, rows, start, stop)
+        noise = weighted_sum(window, expected, start, stop) / held
+        for k in range(candidates):
+            misfit[k] = weighted_sum(window, ladder.misfit[k], start, stop) / noise
+            risk[k] = misfit[k] + penalty[k] * weighted_sum(window, cost[k], start, stop) / noise
+        planned = values[anchor]
+        left = _average(risk, misfit, ladder.bandwidth, planned)
+        # Noise alone leaves a misfit of 1 a row. What is well over that is bias.
+        bias = max(left - held - 2 * math.sqrt(2 * held), 0.0) * noise
+        planned[BIAS] = bias / weighted_sum(window, design.weight, start, stop)
+
+        scale = planned[LOG_SCALE] + planned[SHARE] * (planned[LOG_SCALE + 1] - planned[LOG_SCALE])
         for cell in range(start, stop):
-            all_rows += window.k[0, cell] * rows[cell]
-            all_noise += window.k[0, cell] * rows[cell] * noise[cell]
             if shares(window, cell) and not done[cell]:
                 done[cell] = True
-                mass += design.weight[cell]
-        usual = max(all_noise / all_rows, 1e-300)
-
-        least = math.inf
-        for k in range(candidates):
-            misfit[k] = weighted_sum(window, ladder.misfit[k], start, stop)
-            risk = misfit[k] + tune[0] * penalty[k] * weighted_sum(window, cost[k], start, stop)
-            prior = tune[2] * math.log1p(overall[k] / tune[9])
-            if k % rungs < best_rung[k // rungs]:
-                prior *= tune[7] / grown ** tune[8]
-            score[k] = risk / usual / tune[1] + prior
-            least = min(least, score[k])
-
-        shares_total = left = 0.0
-        for d in range(candidates // rungs):
-            best = math.inf
-            for rung in range(rungs):
-                best = min(best, score[d * rungs + rung])
-            weights = scale = 0.0
-            for rung in range(rungs):
-                weight = math.exp(best - score[d * rungs + rung])
-                weights += weight
-                scale += weight * math.log(ladder.bandwidth[rung, 0])
-                left += weight * math.exp(least - best) * misfit[d * rungs + rung]
-            values[anchor, LOG_SCALE + d] = scale / weights
-            values[anchor, SHARE] = d * weights * math.exp(least - best)
-            shares_total += weights * math.exp(least - best)
-        values[anchor, SHARE] /= shares_total
-        unexplained = left / shares_total - all_noise - 2 * usual * math.sqrt(2 * all_rows)
-        values[anchor, BIAS] = max(unexplained, 0.0) / weighted_sum(
-            window, design.weight, start, stop
-        )
-
-        share = values[anchor, SHARE]
-        mean_scale += mass * ((1 - share) * values[anchor, 0] + share * values[anchor, 1])
-        total += mass
+                log_scale += design.weight[cell] * scale
+                total += design.weight[cell]
         for axis in range(inputs):
             anchors[anchor, axis], reach[anchor, axis] = window.point[axis], window.bandwidth[axis]
         anchor += 1
 
     bandwidth = np.empty(inputs)
     for axis in range(inputs):
-        aspect = ladder.bandwidth[0, axis] / ladder.bandwidth[0, 0]
-        bandwidth[axis] = aspect * math.exp(mean_scale / total)
+        bandwidth[axis] = ladder.bandwidth[0, axis] * math.exp(log_scale / total)
     for a in range(anchor):
         for d in range(2):
-            values[a, LOG_SCALE + d] -= mean_scale / total
+            values[a, LOG_SCALE + d] -= log_scale / total
     return Plan(anchors[:anchor], reach[:anchor], values[:anchor], bandwidth)
+
+
+@inner
+def _average(risk: Floats, misfit: Floats, bandwidth: Floats, planned: Floats) -> float:
+    """Set each degree's mean log bandwidth over the top rung's, and the higher degree's share.
+
+    Return the mean misfit.
+    """
+    rungs, least = len(bandwidth), math.inf
+    log_step = math.log(bandwidth[-1, 0] / bandwidth[0, 0]) / max(rungs - 1, 1)
+    for k in range(len(risk)):
+        least = min(least, risk[k])
+    total = left = 0.0
+    for d in range(len(risk) // rungs):
+        best = math.inf
+        for k in range(d * rungs, (d + 1) * rungs):
+            best = min(best, risk[k])
+        weights = steps = misfits = 0.0
+        for rung in range(rungs):
+            excess = (risk[d * rungs + rung] - best) / TEMPERATURE
+            if excess < 12:
+                weight = math.exp(-excess)
+                weights += weight
+                steps += weight * rung
+                misfits += weight * misfit[d * rungs + rung]
+        share = math.exp((least - best) / TEMPERATURE)
+        planned[LOG_SCALE + d] = log_step * steps / weights
+        planned[SHARE] = d * share * weights
+        total += share * weights
+        left += share * misfits
+    planned[SHARE] /= total
+    return left / total
 
 
 @inner

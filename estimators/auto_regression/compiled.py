@@ -11,8 +11,12 @@ compiled: Callable[[Any], Any] = njit(cache=True, **_COMMON)
 """For functions that Python calls."""
 
 inner: Callable[[Any], Any] = njit(
-    fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False, **_COMMON
+    fastmath={"reassoc", "contract"},
+    forceinline=True,
+    no_cpython_wrapper=True,
+    _nrt=False,
+    **_COMMON,
 )
 """For functions that only compiled code calls, and that allocate nothing. Sums may be reordered, so
-that they run in vector registers. Arrays are not reference-counted, which would cost more than the
-arithmetic of a small fit."""
+that they run in vector registers. Calls and reference counts would cost more than the arithmetic of a
+small fit, so there are neither."""

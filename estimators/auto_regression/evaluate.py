@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.auto_regression.choice import BIAS, LOG_SCALE, SHARE, Plan, plan_at
 from estimators.auto_regression.compiled import compiled, inner
-from estimators.auto_regression.design import Design, Frame, placed
-from estimators.auto_regression.support import TIED, has_data, nearest
+from estimators.auto_regression.design import Design, Frame
 from estimators.auto_regression.window import (
     REACH,
     Window,
@@ -26,8 +25,11 @@ NEGLIGIBLE = 0.03
 """A degree with a smaller share is not fitted. More saves time and makes the curve less smooth."""
 STEADY = 1.5
 """A window is widened while its fit has more than this many times one observation's variance."""
+MOST_WIDENINGS = 16
+FEWEST_RESIDUALS = 10.0
+"""The spread of y at a point is taken from n^(2/3) / 2 observations, and at least this many."""
 
-ESTIMATE, DEVIATION, SQUARED_BIAS, RESIDUAL_SD, SLOPE = range(5)
+ESTIMATE, VARIANCE, SQUARED_BIAS, RESIDUAL_SD, SLOPE = range(5)
 """The first axis of what `evaluate` gives. There is a SLOPE for each input."""
 
 
@@ -39,66 +41,46 @@ def evaluate(
     degrees: NDArray[np.int64],
     plan: Plan,
     variance: Floats,
-    points: Floats,
+    places: Floats,
+    radius: Floats,
 ) -> Floats:
-    """(4 + inputs, points, 1 + q), in the user's units and NaN where there is no data."""
+    """(4 + inputs, points, 1 + q) in the user's units, at what `locate` gave. NaN without data."""
     inputs, count = design.x.shape
     width = design.rows.shape[1]
-    results = np.full((SLOPE + inputs, len(points), width), np.nan)
-    window = new_window(design, degrees[-1])
-    point, planned, weights = np.empty(inputs), np.empty(4), np.empty((width, count))
-
-    limits, spacing = np.empty((2, inputs)), np.empty(count)
-    squares, n = np.empty(count), 0.0
-    for axis in range(inputs):
-        limits[0, axis], limits[1, axis] = math.inf, -math.inf
+    results = np.zeros((SLOPE + inputs, len(places), width))
+    window, planned = new_window(design, degrees[-1]), np.empty(4)
+    weights, squares, n = np.empty((width, count)), np.empty(count), 0.0
     for cell in range(count):
-        spacing[cell] = min(design.weight[cell] / design.unit[cell], TIED)
         squares[cell] = variance[cell] * design.count[cell]
         n += design.count[cell]
-        for axis in range(inputs):
-            limits[0, axis] = min(limits[0, axis], design.extent[0, axis, cell])
-            limits[1, axis] = max(limits[1, axis], design.extent[1, axis, cell])
-            if design.extent[0, axis, cell] < design.extent[1, axis, cell]:
-                spacing[cell] = design.weight[cell] / design.unit[cell]
-    spread_count = min(max(n ** (2 / 3) / 2, 10.0), n / 2)
+    enough = min(max(n ** (2 / 3) / 2, FEWEST_RESIDUALS), n / 2)
+    usual_width = (enough / n / 6) ** (1 / inputs)
 
-    for place in range(len(points)):
-        for axis in range(inputs):
-            point[axis] = placed(points[place, axis], frame.median[axis], frame.span[axis])
-        cell, second = nearest(design, point)
-        if not has_data(design, cell, point, limits, spacing, window):
-            continue
-        result = results[:, place]
-        result[:] = 0.0
-        plan_at(plan, design.period, point, planned)
+    for place in range(len(places)):
+        result, known = results[:, place], not math.isnan(radius[place])
+        least = 1.02 * radius[place] / min(REACH[kernel], 3.0)
+        plan_at(plan, design.period, places[place], planned)
         higher = min(max((planned[SHARE] - NEGLIGIBLE) / (1 - 2 * NEGLIGIBLE), 0.0), 1.0)
         for d in range(len(degrees)):
             share = higher if d else 1 - higher
-            if share:
+            if share and known:
                 scale = math.exp(planned[LOG_SCALE + d])
                 for axis in range(inputs):
-                    window.point[axis] = point[axis]
-                    least = 1.02 * second / min(REACH[kernel], 3.0) if count > 1 else 1.0
-                    window.bandwidth[axis] = max(scale * plan.bandwidth[axis], least)
-                _add_fit(
-                    design,
-                    frame,
-                    kernel,
-                    degrees[d],
-                    variance,
-                    share,
-                    window,
-                    weights,
-                    results,
-                    place,
+                    window.point[axis] = places[place, axis]
+                    window.bandwidth[axis] = max(scale * plan.bandwidth[axis], least, 1e-200)
+                known = _add_fit(
+                    design, frame, kernel, degrees[d], variance, share, window, weights, result
                 )
-
+        if not known:
+            for part in range(len(result)):
+                for j in range(width):
+                    result[part, j] = math.nan
+            continue
         for axis in range(inputs):
-            window.bandwidth[axis] = max(second / 2.9, (spread_count / n / 6) ** (1 / inputs))
-        start, stop = widen(design, window, design.count, spread_count)
-        spread = weighted_sum(window, squares, start, stop)
-        result[RESIDUAL_SD] = math.sqrt(spread / weighted_sum(window, design.count, start, stop))
+            window.bandwidth[axis] = max(least, usual_width)
+        start, stop = widen(design, window, design.count, enough)
+        held = weighted_sum(window, design.count, start, stop)
+        result[RESIDUAL_SD, 0] = math.sqrt(weighted_sum(window, squares, start, stop) / held)
         result[SQUARED_BIAS, 0] = planned[BIAS]
         result[ESTIMATE, 0] += frame.middle[-1]
     return results
@@ -114,43 +96,39 @@ def _add_fit(
     share: float,
     window: Window,
     weights: Floats,
-    results: Floats,
-    place: int,
-) -> None:
-    """Add one degree's `share` to the results at a point."""
+    result: Floats,
+) -> bool:
+    """Add one degree's `share` to a point's result. False if the covariates cannot be told apart."""
     inputs, width = len(design.x), design.rows.shape[1]
     size, target = terms(inputs, degree) * width, window.vector
-    for _ in range(12):
+    for attempt in range(MOST_WIDENINGS):
+        for axis in range(inputs if attempt else 0):
+            window.bandwidth[axis] *= 1.25
         start, stop = fit(design, kernel, degree, window)
-        # The fit at the window's own mean of the covariates, which is the first Gram column.
-        target[:] = 0.0
+        known = True
+        # Judge the fit at the window's own mean of the covariates: the first Gram column.
         for j in range(width):
             target[j] = window.gram[j, 0] / window.gram[0, 0]
+            known &= window.gram[j, j] < math.inf
         noisy, plain = _variances(design, window, size, start, stop, variance, weights)
-        if plain <= STEADY and window.gram[width - 1, width - 1] < math.inf:
+        if known and plain <= STEADY:
             break
-        for axis in range(inputs):
-            window.bandwidth[axis] *= 1.25
 
     solve(window.gram, size, window.moment)
     for j in range(width):
-        # The intercept is the fit where the covariates are 0, not at their middle.
-        target[:] = 0.0
         for i in range(width):
+            # The intercept is the fit where the covariates are 0, not at their middle.
             target[i] = 1.0 if i == j else 0.0 if j else -frame.middle[i - 1]
-        for i in range(width):
-            results[ESTIMATE, place, j] += share * target[i] * window.moment[i]
+            result[ESTIMATE, j] += share * target[i] * window.moment[i]
             for axis in range(inputs if degree else 0):
-                slope = target[i] * window.moment[(1 + axis) * width + i]
-                results[SLOPE + axis, place, j] += (
-                    share * slope / window.bandwidth[axis] / frame.span[axis]
-                )
+                slope = target[i] * window.moment[(1 + axis) * width + i] / window.bandwidth[axis]
+                result[SLOPE + axis, j] += share * slope / frame.span[axis]
         if width > 1:
             noisy, _ = _variances(design, window, size, start, stop, variance, weights)
-        results[DEVIATION, place, j] += share * math.sqrt(noisy)
-    for j in range(width):
-        if window.gram[j, j] == math.inf:
-            results[:, place] = math.nan
+        # Two fits covary by about the smaller of their variances, as nested projections do.
+        other = result[VARIANCE, j] / (1 - share) ** 2 if result[VARIANCE, j] else 0.0
+        result[VARIANCE, j] += share**2 * noisy + 2 * share * (1 - share) * min(noisy, other)
+    return known
 
 
 @inner
@@ -163,9 +141,11 @@ def _variances(
     variance: Floats,
     weights: Floats,
 ) -> tuple[float, float]:
-    """The sandwich variance of `window.vector` times the coefficients: with each cell's own noise
+    """The sandwich variance of `window.vector` times the constant terms: with each cell's own noise
     variance, and with 1. Overwrites the vector, and `weights` with the equivalent kernel."""
     width, a = design.rows.shape[1], window.vector
+    for unknown in range(width, len(a)):
+        a[unknown] = 0.0
     solve(window.gram, size, a)
     for j in range(width):
         if len(design.x) == 1:

@@ -20,13 +20,15 @@ from estimators.auto_regression.window import (
 )
 from estimators.solver import forward
 
-STEP = 0.7
+STEP = 0.64
 """Each rung's bandwidth over the last one's. Nearer 1 is finer and slower."""
-MOST_RUNGS = 32
-SHARED = 0.5
+MOST_RUNGS = 28
+SHARED = 0.6
 """Cells within this many bandwidths share one polynomial. More is quicker and scores less exactly."""
 PATIENCE = 3
 """The descent ends this many rungs past the best. Fewer is quicker and may miss a narrow feature."""
+SATURATED = 0.95
+"""It also ends once a rung spends this share of a degree of freedom on every row."""
 GCV_PENALTY = 1.4
 """What a degree of freedom costs in the pilot's cross-validation. At 1 it often interpolates."""
 
@@ -61,6 +63,7 @@ def descend(
         n += design.count[cell] * design.unit[cell]
         within += design.pure_error[cell]
 
+    saturated = SATURATED * count * design.rows.shape[1]
     best, best_degree, best_rung, rung = math.inf, 0, 0, 0
     while rung < MOST_RUNGS:
         for axis in range(inputs):
@@ -76,7 +79,7 @@ def descend(
             if left > 0 and squares / left**2 < best:
                 best, best_degree, best_rung = squares / left**2, d, rung
         rung += 1
-        if freedom >= least_freedom and rung > best_rung + PATIENCE:
+        if freedom >= (least_freedom if rung > best_rung + PATIENCE else saturated):
             break
 
     kept = np.empty((2, len(degrees) * rung, count))

@@ -1,32 +1,44 @@
 """The automatic `Regression` and `VaryingCoefficient`: cells, smoothed when they are read."""
 
+import math
+from typing import Protocol
+
 import numpy as np
+from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression.compiled import compiled
-from estimators.auto_regression.evaluate import (
-    DEVIATION,
-    ESTIMATE,
-    RESIDUAL_SD,
-    SLOPE,
-    SQUARED_BIAS,
-)
-from estimators.auto_regression.grid import grid
-from estimators.auto_regression.smoother import Smoother, smoother_for
+from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
+from estimators.auto_regression.smoother import smoother_for
 from estimators.auto_regression.window import TRIWEIGHT
 from estimators.cells import Cells, CellStore
 from estimators.kernels import GAUSSIAN, KERNELS
 from estimators.method import Curve, ErrorTerm
 from estimators.settings import Settings
 
-UNSEEN_ERROR = 1.3
-"""A fit's mean squared error over its variance: the bias that a well-chosen bandwidth leaves, and
-the noise in the choice. Higher widens the bands."""
-ORDER = 2.4
-"""The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A line's order is 2 and a
-cubic's 4, but kinks and early counts hold both back."""
 MOST_CUBIC_COVARIATES = {1: 15, 2: 5}
 """With more covariates than this, by inputs, only lines are tried: time grows as their cube."""
+
+
+class Fit(Protocol):
+    """A curve through some cells."""
+
+    def at(self, points: Floats, slope: bool = False) -> Floats:
+        """Laid out as by `evaluate`, with every allowance made in the variance and the bias."""
+
+    def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Points that follow the data, and the weight of the data at each."""
+
+    @property
+    def bandwidth(self) -> Floats: ...
+
+    @property
+    def freedom(self) -> float:
+        """The residual degrees of freedom."""
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        """The powers of n by which the variance and the squared bias fall."""
 
 
 class AutoRegression(CellStore):
@@ -36,94 +48,109 @@ class AutoRegression(CellStore):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._smoothed: tuple[Cells, Smoother] | None = None
+        self._fitted: tuple[Cells, Fit] | None = None
 
     def predict(self, points: Floats, derivative: int = 0) -> Floats:
-        results = self._results(points, derivative)
+        settings, fit = self.settings, self._fit()
+        if fit is None:
+            slopes = (settings.inputs,) * derivative
+            return np.full((len(points), *settings.value_shape, *slopes), np.nan)
+        results = fit.at(points, bool(derivative))
         values = np.moveaxis(results[SLOPE:], 0, -1) if derivative else results[ESTIMATE]
-        return np.ascontiguousarray(values if self.settings.covariates else values[:, 0])
+        return (values if settings.covariates else values[:, 0]).copy()
 
     def curve(self, points: Floats | None) -> Curve:
-        settings, cells = self.settings, self.cells()
-        if not len(cells.weight):
+        settings, fit, set_aside = self.settings, self._fit(), self.cells().set_aside
+        if fit is None:
             points = np.empty((0, settings.inputs)) if points is None else points
-            blanks = (np.full((len(points), *settings.value_shape), np.nan) for _ in range(3))
-            bandwidth, spread = np.full(settings.inputs, np.nan), np.full(len(points), np.nan)
-            return Curve(points, *blanks, bandwidth, residual_sd=spread, set_aside=cells.set_aside)
+            blank, spread = self.predict(points), np.full(len(points), np.nan)
+            bandwidth = np.full(settings.inputs, np.nan)
+            bounds = blank.copy(), blank.copy()
+            return Curve(points, blank, *bounds, bandwidth, (), None, spread, None, set_aside)
 
-        smoother = self._smoother()
-        noise = smoother.inflation, smoother.freedom
-        own, mass = self._grid() if settings.at is None or points is None else (settings.at, None)
-        judged = own if settings.at is None else settings.at
-        results = self._results(judged)
-        bands, mse = _bands(results, *noise, mass if settings.at is None else np.ones(len(judged)))
-        points, mass = (own, mass) if points is None else (points, None)
-        if points is not judged and not np.array_equal(points, judged):
-            results = self._results(points)
-            bands, _ = _bands(results, *noise, np.ones(len(points)))
+        mass = None
+        if points is None:
+            points, mass = fit.grid(settings.lower, settings.upper)
+        results = fit.at(points)
+        bands = _bands(results, fit.freedom)
         estimate, lower, upper = bands if settings.covariates else bands[..., 0]
+        errors = self._errors(fit, points, mass, results)
+        spread = results[RESIDUAL_SD, :, 0] if fit.freedom > 0.5 else np.full(len(points), np.nan)
         return Curve(
-            points,
-            estimate,
-            lower,
-            upper,
-            smoother.bandwidth,
-            [ErrorTerm(mse, 2 * ORDER / (2 * ORDER + settings.inputs))] if mse >= 0 else [],
-            mass,
-            results[RESIDUAL_SD, :, 0].copy(),
-            set_aside=cells.set_aside,
+            points, estimate, lower, upper, fit.bandwidth, errors, mass, spread, None, set_aside
         )
 
-    def _results(self, points: Floats, derivative: int = 0) -> Floats:
-        """As `evaluate`. A local constant has no slope, so a line stands in for it there."""
-        if not len(self.cells().weight):
-            shape = SLOPE + self.settings.inputs, len(points), 1 + self.settings.covariates
-            return np.full(shape, np.nan)
-        smoother = self._smoother()
-        if derivative:
-            smoother = smoother._replace(degrees=np.maximum(smoother.degrees, 1))
-        return smoother.at(points)
-
-    def _grid(self) -> tuple[Floats, Floats]:
-        smoother = self._smoother()
-        return grid(smoother.design, smoother.frame, self.settings.lower, self.settings.upper)
-
-    def _smoother(self) -> Smoother:
-        cells = self.cells()
-        if self._smoothed is None or self._smoothed[0] is not cells:
-            self._smoothed = cells, self._smooth(cells)
-        return self._smoothed[1]
-
-    def _smooth(self, cells: Cells) -> Smoother:
+    def _errors(
+        self, fit: Fit, points: Floats, mass: Floats | None, results: Floats
+    ) -> list[ErrorTerm]:
+        """The MSE over `at`, or else over the data, reusing `results` if they are for that."""
         settings = self.settings
-        kernel = KERNELS[settings.kernel].code
-        if settings.degree is not None:
-            degrees = [settings.degree]
-        else:
-            degrees = (
-                [1, 3] if settings.covariates <= MOST_CUBIC_COVARIATES[settings.inputs] else [1]
-            )
-        kernel = TRIWEIGHT if kernel == GAUSSIAN else kernel
-        return smoother_for(cells, settings.period, kernel, np.array(degrees))
+        if settings.at is not None:
+            mass = np.ones(len(settings.at))
+            if not np.array_equal(points, settings.at):
+                results = fit.at(settings.at.copy())
+        elif mass is None:
+            points, mass = fit.grid(settings.lower, settings.upper)
+            results = fit.at(points)
+        variance, squared_bias = _mean_errors(results, mass)
+        if not (fit.freedom > 0.5 and variance + squared_bias >= 0):
+            return []
+        variance_rate, bias_rate = fit.rates
+        if variance_rate == bias_rate:
+            return [ErrorTerm(variance + squared_bias, variance_rate)]
+        return [ErrorTerm(variance, variance_rate), ErrorTerm(squared_bias, bias_rate)]
+
+    def _fit(self) -> Fit | None:
+        cells = self.cells()
+        if not len(cells.weight):
+            return None
+        if self._fitted is None or self._fitted[0] is not cells:
+            self._fitted = cells, self._fit_to(cells)
+        return self._fitted[1]
+
+    def _fit_to(self, cells: Cells) -> Fit:
+        settings = self.settings
+        return smoother_for(cells, settings.period, quick_kernel(settings), degrees_for(settings))
+
+
+def quick_kernel(settings: Settings) -> int:
+    """The code of the kernel to use where the bandwidth is chosen from the data."""
+    code = KERNELS[settings.kernel].code
+    return TRIWEIGHT if code == GAUSSIAN else code
+
+
+def degrees_for(settings: Settings) -> NDArray[np.int64]:
+    """The degrees to choose between."""
+    if settings.degree is not None:
+        return np.array([settings.degree])
+    cubic = settings.covariates <= MOST_CUBIC_COVARIATES[settings.inputs]
+    return np.array([1, 3] if cubic else [1])
 
 
 @compiled
-def _bands(results: Floats, inflation: float, freedom: float, mass: Floats) -> tuple[Floats, float]:
-    """The estimate with its 95% band, (3, points, 1 + q), and the mean squared error over `mass`."""
-    # Student's quantile, to 4% from one degree of freedom on.
-    quantile = (
-        1.96 + 2.4 / freedom + 2.8 / freedom**2 + 5.5 / freedom**4 if freedom > 0.5 else np.nan
-    )
+def _bands(results: Floats, freedom: float) -> Floats:
+    """The estimate and the ends of its 95% band: (3, points, 1 + q)."""
+    # Student's quantile, to 2% from one degree of freedom on.
+    quantile = 1.96 + 2.4 / freedom + 3 / freedom**2 + 5.3 / freedom**4 if freedom > 0.5 else np.nan
     _, count, width = results.shape
-    bands, errors, total = np.empty((3, count, width)), 0.0, 0.0
+    bands = np.empty((3, count, width))
     for place in range(count):
         for j in range(width):
-            estimate, variance = results[ESTIMATE, place, j], results[DEVIATION, place, j] ** 2
-            error = UNSEEN_ERROR * inflation * variance + results[SQUARED_BIAS, place, j]
-            bands[0, place, j] = estimate
-            bands[1, place, j] = estimate - quantile * np.sqrt(error)
-            bands[2, place, j] = estimate + quantile * np.sqrt(error)
-            if quantile * error >= 0:
-                errors += mass[place] * error
-                total += mass[place] / width
-    return bands, errors / total
+            error = math.sqrt(results[VARIANCE, place, j] + results[SQUARED_BIAS, place, j])
+            bands[0, place, j] = estimate = results[ESTIMATE, place, j]
+            bands[1, place, j] = estimate - quantile * error
+            bands[2, place, j] = estimate + quantile * error
+    return bands
+
+
+@compiled
+def _mean_errors(results: Floats, mass: Floats) -> tuple[float, float]:
+    """The variance and squared bias, summed over coefficients and averaged where they are known."""
+    variance = squared_bias = total = 0.0
+    for place in range(len(mass)):
+        if results[VARIANCE, place, 0] + results[SQUARED_BIAS, place, 0] >= 0:
+            total += mass[place]
+            for j in range(results.shape[2]):
+                variance += mass[place] * results[VARIANCE, place, j]
+                squared_bias += mass[place] * results[SQUARED_BIAS, place, j]
+    return variance / total, squared_bias / total

@@ -8,20 +8,36 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.auto_regression import choice, noise
 from estimators.auto_regression.design import Design, Frame, design_of
-from estimators.auto_regression.evaluate import evaluate
-from estimators.auto_regression.ladder import Ladder, descend
+from estimators.auto_regression.evaluate import VARIANCE, evaluate
+from estimators.auto_regression.grid import grid
+from estimators.auto_regression.ladder import descend
 from estimators.auto_regression.pooling import pooled
+from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import widest
 from estimators.cells import Cells
 
-WIDEST = 0.6
+WIDEST = 0.5
 """The top rung's bandwidth over the data's range. The fit there is all but one polynomial."""
+DEPTH = 0.2
+DEEPEST = 80.0
+"""The ladder goes down at least to this share of a degree of freedom for each cell, or to this many
+in all. Deeper finds faster oscillations that wide fits show no sign of, and is slower."""
+NEIGHBORHOOD = 1.4
+"""The bandwidth within which risks are summed, over the best single bandwidth for a cubic. Wider
+is steadier on smooth curves; narrower follows kinks and bumps."""
+UNSEEN_ERROR = 0.45
+"""What a narrow fit's variance is raised by, for the bias that a well-chosen bandwidth leaves and
+the noise in the choice. It falls to 0 as the fit nears one polynomial. More widens the bands."""
+ORDER = 2.4
+"""The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A line's order is 2 and a
+cubic's 4, but kinks and early counts hold both back."""
+
 STRETCH = 2.0
-"""The step between the ratios of two inputs' bandwidths that are tried."""
+"""With two inputs, the step between the ratios of their bandwidths that are tried."""
 MOST_STRETCHES = 6
-ROUGH_CELLS = 16
+ROUGH_CELLS = 14
 """Cells to a span while that ratio is sought. More is slower."""
-CELLS_PER_BANDWIDTH = 4
+CELLS_PER_BANDWIDTH = 3
 """Cells to a bandwidth after that. Fewer is quicker, and blurs curvature within a cell."""
 
 
@@ -39,80 +55,111 @@ class Smoother(NamedTuple):
     """What serial correlation multiplies a fit's variance by."""
     freedom: float
     """The residual degrees of freedom."""
+    best: tuple[int, Floats]
+    """The one degree and bandwidth, in the design's units, that would serve the whole curve best."""
 
-    def at(self, points: Floats) -> Floats:
-        """See `evaluate`."""
-        return evaluate(*self[:6], points)
+    def at(self, points: Floats, slope: bool = False) -> Floats:
+        """As `evaluate`. A local constant has no slope, so a line stands in where one is wanted."""
+        design, frame = self.design, self.frame
+        degrees = np.maximum(self.degrees, 1) if slope else self.degrees
+        places = locate(design, frame, points)
+        results = evaluate(design, frame, self.kernel, degrees, self.plan, self.variance, *places)
+        narrowness = max(1 - min(self.plan.bandwidth) / (0.8 * WIDEST), 0.0)
+        results[VARIANCE] *= self.inflation * (1 + UNSEEN_ERROR * narrowness)
+        return results
+
+    def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        return grid(self.design, self.frame, lower, upper)
 
     @property
     def bandwidth(self) -> Floats:
         """The typical bandwidth, in the units of each input."""
-        bandwidth = self.plan.bandwidth.copy()
-        for axis, period in enumerate(self.design.period):
-            if period:
-                bandwidth[axis] = min(bandwidth[axis], widest(period, self.kernel))
-        return bandwidth * self.frame.span
+        return np.minimum(self.plan.bandwidth, self.widest) * self.frame.span
+
+    @property
+    def widest(self) -> list[float]:
+        """The most that each input's bandwidth can be, in the design's units."""
+        return [widest(period, self.kernel) if period else np.inf for period in self.design.period]
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        rate = 2 * ORDER / (2 * ORDER + len(self.frame.span))
+        return rate, rate
 
 
-def smoother_for(cells: Cells, period: Floats, kernel: int, degrees: NDArray[np.int64]) -> Smoother:
-    """Choose how to smooth one or more cells, with one or two candidate degrees."""
-    # 1. Restate the cells. With two inputs, find the ratio of their bandwidths first.
+def smoother_for(
+    cells: Cells,
+    period: Floats,
+    kernel: int,
+    degrees: NDArray[np.int64],
+    finest: Floats | float = np.inf,
+) -> Smoother:
+    """Choose how to smooth one or more cells, with one or two candidate degrees.
+
+    The design keeps enough detail for the bandwidths `finest` too, should the caller want them.
+    """
+    # 1. Restate the cells. With two inputs, first find the ratio of their bandwidths.
     design, frame = design_of(cells, period)
-    top = _top_rung(design, kernel)
-    if len(period) == 2:
-        rough, rough_frame = design_of(pooled(cells, frame.span / ROUGH_CELLS), period)
-        top, pilot = _stretched(rough, kernel, degrees)
-        top, widths = top * rough_frame.span, pilot * rough_frame.span / CELLS_PER_BANDWIDTH
-        cells = pooled(cells, widths)
+    if len(period) == 1:
+        top = _top_rung(design, kernel)
+    else:
+        top, pilot = _stretched(pooled(cells, frame.span / ROUGH_CELLS), period, kernel, degrees)
+        cells = pooled(cells, np.minimum(pilot, finest / 2) / CELLS_PER_BANDWIDTH)
         design, frame = design_of(cells, period)
         top /= frame.span
 
     # 2. Score every candidate. The pilot's residuals give the noise.
-    ladder = descend(design, kernel, degrees, top, min(len(design.weight) / 4, 100.0))
-    variance, freedom = noise.cell_variance(
-        design, ladder.misfit[ladder.pilot], ladder.leverage[ladder.pilot]
-    )
+    ladder = descend(design, kernel, degrees, top, _depth(design))
+    pilot_fit = ladder.misfit[ladder.pilot], ladder.leverage[ladder.pilot]
+    variance, freedom = noise.cell_variance(design, *pilot_fit)
 
     # 3. Serial correlation depends on the bandwidth, and the best bandwidth on it: go round.
+    # A cubic's bandwidth is about 1.7 times that of a line or a mean that sees as much detail.
     folds = noise.fold_residuals(design, cells.fold_weight, cells.fold_sum)
-    rungs, inflation, tune = len(ladder.bandwidth), 1.0, choice.TUNE
+    rungs, inflation = len(ladder.bandwidth), 1.0
     for _ in range(3):
-        risk, penalty = choice.overall_risk(design, ladder, variance * inflation, tune)
-        best = ladder.bandwidth[risk[-rungs:].argmin()] * (1.0 if degrees[-1] > 1 else 1.7)
-        before, inflation = inflation, noise.inflation(design, variance, *folds, 0.6 * best)
+        risk, penalty = choice.overall_risk(design, ladder, variance * inflation)
+        cubic = ladder.bandwidth[risk[-rungs:].argmin()] * (1.0 if degrees[-1] > 1 else 1.7)
+        before, inflation = inflation, noise.inflation(design, variance, *folds, cubic / 1.7)
         if inflation < 1.2 * before:
             break
 
     # 4. Choose along the curve.
-    plan = choice.choose(design, ladder, variance * inflation, risk, penalty, tune[3] * best, tune)
-    return Smoother(design, frame, kernel, degrees, plan, variance, inflation, freedom)
+    plan = choice.choose(design, ladder, variance * inflation, penalty, NEIGHBORHOOD * cubic)
+    degree, rung = divmod(int(risk.argmin()), rungs)
+    best = int(degrees[degree]), ladder.bandwidth[rung]
+    return Smoother(design, frame, kernel, degrees, plan, variance, inflation, freedom, best)
+
+
+def _depth(design: Design) -> float:
+    return min(DEPTH * len(design.weight), DEEPEST) * design.rows.shape[1]
 
 
 def _top_rung(design: Design, kernel: int) -> Floats:
+    """Far strays count for little: the ladder would spend its rungs on the void before them."""
+    ranges = (min(max(x.max() - x.min(), 1.0), 30.0) for x in design.x)
     return np.array(
         [
-            widest(period, kernel) if period else WIDEST * max(min(x.max() - x.min(), 30.0), 1.0)
-            for x, period in zip(design.x, design.period, strict=True)
+            widest(period, kernel) if period else WIDEST * extent
+            for extent, period in zip(ranges, design.period, strict=True)
         ]
     )
 
 
-def _stretched(design: Design, kernel: int, degrees: NDArray[np.int64]) -> tuple[Floats, Floats]:
-    """The top rung whose ladder has the best pilot, and that pilot's bandwidths."""
-    even = _top_rung(design, kernel)
-    even[:] = even.max()
-
-    def ladder_from(top: Floats) -> Ladder:
-        return descend(design, kernel, degrees, top, 0.0)
-
-    best = descend(design, kernel, degrees, even, len(design.weight) / 4)
-    for axis in range(2):
-        stretch = np.where(np.arange(2) == axis, STRETCH, 1.0)
+def _stretched(
+    cells: Cells, period: Floats, kernel: int, degrees: NDArray[np.int64]
+) -> tuple[Floats, Floats]:
+    """The top rung whose ladder has the best pilot, and that pilot's bandwidths, in user units."""
+    design, frame = design_of(cells, period)
+    even = np.full(2, _top_rung(design, kernel).max())
+    best = start = descend(design, kernel, degrees, even, _depth(design))
+    for stretch in ([STRETCH, 1.0], [1.0, STRETCH]):
         for _ in range(MOST_STRETCHES):
-            ladder = ladder_from(best.bandwidth[0] * stretch)
+            ladder = descend(design, kernel, degrees, best.bandwidth[0] * stretch, 0.0)
             if not ladder.score < best.score:
                 break
             best = ladder
-        if best.bandwidth[0, axis] > even[axis]:
+        if best is not start:
             break
-    return best.bandwidth[0], best.bandwidth[best.pilot % len(best.bandwidth)]
+    pilot = best.bandwidth[best.pilot % len(best.bandwidth)]
+    return best.bandwidth[0] * frame.span, pilot * frame.span

@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import inner
-from estimators.auto_regression.design import Design
-from estimators.auto_regression.window import Window, first_above, offset, widen
+from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.design import Design, Frame, placed
+from estimators.auto_regression.window import Window, first_above, new_window, offset, widen
 
 NEAR = 0.02
 """A point within this many spans of a cell always has an estimate."""
@@ -20,8 +22,34 @@ OVERHANG = 0.15
 """The curve ends at most this many spans past the first or last observation."""
 
 
+@compiled
+def locate(design: Design, frame: Frame, points: Floats) -> tuple[Floats, Floats]:
+    """The points in the design's units, and the radius about each that takes in two cells.
+
+    The radius is NaN in a gap and beyond the data.
+    """
+    inputs, count = design.x.shape
+    window, limits, spacing = new_window(design, 0), np.zeros((2, inputs)), np.empty(count)
+    for cell in range(count):
+        tied = True
+        for axis in range(inputs):
+            limits[0, axis] = min(limits[0, axis], design.extent[0, axis, cell])
+            limits[1, axis] = max(limits[1, axis], design.extent[1, axis, cell])
+            tied &= design.extent[0, axis, cell] == design.extent[1, axis, cell]
+        spacing[cell] = min(design.weight[cell] / design.unit[cell], TIED if tied else math.inf)
+
+    places, radius = np.empty_like(points), np.empty(len(points))
+    for place in range(len(points)):
+        for axis in range(inputs):
+            places[place, axis] = placed(points[place, axis], frame.median[axis], frame.span[axis])
+        cell, second = _nearest(design, places[place])
+        known = _has_data(design, cell, places[place], limits, spacing, window)
+        radius[place] = (second if count > 1 else 1.0) if known else math.nan
+    return places, radius
+
+
 @inner
-def nearest(design: Design, point: Floats) -> tuple[int, float]:
+def _nearest(design: Design, point: Floats) -> tuple[int, float]:
     """The cell nearest to `point`, and the distance to the second nearest centroid."""
     inputs, count = design.x.shape
     middle = first_above(design.extent[1, 0], point[0])
@@ -45,7 +73,7 @@ def nearest(design: Design, point: Floats) -> tuple[int, float]:
 
 
 @inner
-def has_data(
+def _has_data(
     design: Design, cell: int, point: Floats, limits: Floats, spacing: Floats, window: Window
 ) -> bool:
     """Whether `point` is within the margin of its nearest `cell`.

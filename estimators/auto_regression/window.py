@@ -19,6 +19,8 @@ TRIWEIGHT = len(KERNELS)
 same shape, at a fraction of the cost."""
 REACH = np.array([*(kernel.reach for kernel in KERNELS.values()), 3.0])
 """By a kernel's code, how many bandwidths it reaches."""
+PEAK = np.array([*(kernel.peak for kernel in KERNELS.values()), 35 / 96])
+"""By a kernel's code, K(0)."""
 
 POWERS = np.zeros((2, 10, 2), np.int64)
 """By inputs - 1 and term, the powers of u and v."""

@@ -1,0 +1,133 @@
+"""The Yang-Stute and MEDPI estimators: one local polynomial in F_n(X_i) - F_n(x).
+
+With one input the ranks are spread evenly over [0, 1], so the Gram matrix is the uniform design's,
+cut off at the ends. With two it is accumulated from the coordinate-wise mid-ranks.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.auto_regression.choice import fixed_plan
+from estimators.auto_regression.compiled import compiled
+from estimators.auto_regression.design import Design, design_of
+from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
+from estimators.auto_regression.grid import grid
+from estimators.auto_regression.method import AutoRegression, degrees_for, quick_kernel
+from estimators.auto_regression.smoother import Smoother, smoother_for
+from estimators.auto_regression.support import locate
+from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
+from estimators.cells import Cells
+from estimators.kernels import KERNELS
+from estimators.neighbors.ranks import ranked, spread
+from estimators.settings import Settings
+
+PIECES_PER_BANDWIDTH = 8
+"""The steps in which the kernel is integrated over the ranks. More is closer, and slower."""
+
+
+class Neighbors(AutoRegression):
+    """Cells along x, which become ranks when they are read."""
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.inputs > 2:
+            raise ValueError(
+                f"nearest neighbors take one or two inputs, not {settings.inputs}; "
+                'use a regression with c="plugin" and at'
+            )
+        if settings.alpha is not None and settings.c is None:
+            raise ValueError("alpha is the exponent in h = c n^-alpha; give c as well, or neither")
+        super().__init__(settings)
+
+    def _fit_to(self, cells: Cells) -> "RankFit":
+        return RankFit(cells, self.settings)
+
+
+class RankFit:
+    """A fit with one bandwidth on the rank scale. An adaptive pilot gives its noise and its bias."""
+
+    def __init__(self, cells: Cells, settings: Settings) -> None:
+        self._data = design_of(cells, settings.period)
+        cells, self._scales = ranked(cells)
+        period, inputs = np.sign(settings.period), settings.inputs
+        kernel, free = quick_kernel(settings), degrees_for(replace(settings, degree=None))
+
+        if settings.c is None:
+            self._pilot = chooser = smoother_for(cells, period, kernel, free)
+            if settings.degree is not None:
+                chooser = smoother_for(cells, period, kernel, degrees_for(settings))
+            degree, bandwidth = chooser.best[0], chooser.best[1] * chooser.frame.span
+            self.rates = self._pilot.rates
+        else:
+            alpha = 1 / (inputs + 4) if settings.alpha is None else settings.alpha
+            bandwidth = settings.c * self._scales[0].n ** -alpha
+            self._pilot = smoother_for(cells, period, kernel, free, bandwidth)
+            kernel = KERNELS[settings.kernel].code
+            degree = 1 if settings.degree is None else settings.degree
+            self.rates = 1 - inputs * alpha, 4 * alpha
+
+        self.freedom = self._pilot.freedom
+        self.bandwidth = np.minimum(bandwidth, self._pilot.widest * self._pilot.frame.span)
+        fit = self._pilot if inputs == 2 else self._on_uniform_design(cells, period)
+        plan = fixed_plan(self.bandwidth / fit.frame.span)
+        self._fit = fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan)
+        self._yang_stute = degree == 0 and inputs == 1
+
+    def at(self, points: Floats, slope: bool = False) -> Floats:
+        ranks = np.column_stack(
+            [scale.of(x) for scale, x in zip(self._scales, points.T, strict=True)]
+        )
+        results, pilot = self._fit.at(ranks, slope), self._pilot.at(ranks)
+        expected = self._fit_to_pilot().at(ranks)[ESTIMATE]
+        if self._yang_stute:
+            inside = self._kernel_mass(ranks)[:, None]
+            results[ESTIMATE] *= inside
+            results[VARIANCE] *= inside**2
+            expected *= inside
+        results[SQUARED_BIAS] = (expected - pilot[ESTIMATE]) ** 2 + pilot[SQUARED_BIAS]
+        results[RESIDUAL_SD] = pilot[RESIDUAL_SD]
+        for axis, scale in enumerate(self._scales if slope else ()):
+            results[SLOPE + axis, :, 0] *= scale.density(ranks[:, axis])
+        results[:, np.isnan(locate(*self._data, points)[1])] = np.nan
+        return results
+
+    def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        return grid(*self._data, lower, upper)
+
+    def _on_uniform_design(self, cells: Cells, period: Floats) -> Smoother:
+        pieces, cell = spread(cells, self.bandwidth[0] / PIECES_PER_BANDWIDTH)
+        design, frame = design_of(pieces, period)
+        # The pieces of a cell share its mean, which is steadier than a narrower kernel's would be.
+        lengths = np.maximum((cells.high - cells.low)[:, 0], 1e-300)
+        steadier = np.minimum(2 * math.sqrt(math.pi) * self.bandwidth[0], lengths) / lengths
+        variance = (self._pilot.variance * steadier)[cell]
+        return self._pilot._replace(design=design, frame=frame, variance=variance)
+
+    def _fit_to_pilot(self) -> Smoother:
+        """The same fit to the pilot's curve in place of y: what it gives on average."""
+        design, frame = self._fit.design, self._fit.frame
+        centroids = np.ascontiguousarray(frame.median + frame.span * design.x.T)
+        curve = self._pilot.at(centroids)[ESTIMATE, :, 0] - frame.middle[-1]
+        products = design.products.copy()
+        products[-1, 0] = design.weight * np.nan_to_num(curve)
+        return self._fit._replace(design=design._replace(products=products))
+
+    def _kernel_mass(self, ranks: Floats) -> Floats:
+        """The mean of K_h(F_n(X_i) - F_n(x)): 1 inside, and 1/2 at either end."""
+        fit = self._fit
+        places = (ranks[:, 0] - fit.frame.median) / fit.frame.span
+        sums = _kernel_sums(fit.design, fit.kernel, fit.plan.bandwidth[0], places)
+        return sums * PEAK[fit.kernel] / (self.bandwidth[0] * fit.design.weight.sum())
+
+
+@compiled
+def _kernel_sums(design: Design, kernel: int, bandwidth: float, places: Floats) -> Floats:
+    window, sums = new_window(design, 0), np.empty(len(places))
+    window.bandwidth[0] = bandwidth
+    for place in range(len(places)):
+        window.point[0] = places[place]
+        start, stop = weigh(design, kernel, window)
+        sums[place] = weighted_sum(window, design.weight, start, stop)
+    return sums

@@ -1,0 +1,1 @@
+"""Speed and resources, beside peers. docs/speed.md gives the method."""

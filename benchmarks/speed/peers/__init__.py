@@ -1,0 +1,1 @@
+"""The programs that livecurve is measured against. None imports the product."""

@@ -20,7 +20,7 @@ USER 10001:10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 6066
-HEALTHCHECK --interval=10s --timeout=10s --start-period=120s --retries=6 \
+HEALTHCHECK --interval=10s --timeout=10s --start-period=300s --retries=6 \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 6066); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["livecurve"]
 CMD ["worker"]

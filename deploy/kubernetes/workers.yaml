@@ -40,7 +40,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             failureThreshold: 60
-          # Patient: a new volume's first checkpoint compiles the estimators.
+          # Patient: with a new volume, the worker first compiles the estimators.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20

@@ -61,6 +61,7 @@ class Peers:
         self._described = -math.inf
         self._describing = asyncio.Lock()
         self._turn = asyncio.Lock()
+        self._rested_at = 0.0
         self._waiting = 0
 
     async def close(self) -> None:
@@ -106,7 +107,7 @@ class Peers:
         return await self._answer(envelope.question, envelope.shards)
 
     async def _answer(self, question: Question, shards: list[int]) -> Answer:
-        """One answer a turn of the event loop, so that no number of queries stops the stream."""
+        """Answers take turns, and at most half the time, so that queries never stop the stream."""
         if not shards:
             return Answer([])
         if self._waiting >= _MAX_WAITING:
@@ -114,8 +115,12 @@ class Peers:
         self._waiting += 1
         try:
             async with self._turn:
-                await asyncio.sleep(0)
-                return questions.answer(self._worker, question, shards)
+                await asyncio.sleep(max(self._rested_at - time.monotonic(), 0))
+                started = time.monotonic()
+                try:
+                    return questions.answer(self._worker, question, shards)
+                finally:
+                    self._rested_at = 2 * time.monotonic() - started
         finally:
             self._waiting -= 1
 

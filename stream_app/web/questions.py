@@ -4,7 +4,6 @@ An answer never involves a third worker, so a request is forwarded at most once.
 """
 
 import heapq
-import math
 from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -65,8 +64,9 @@ class AskKeys(msgspec.Struct, tag=True):
             for summary in shard.summaries.values()
             if summary.generation == generation and search in summary.key.casefold()
         ]
-        after = self.after or (-math.inf, "")
-        later = (summary for summary in matches if self.rank(summary) > after)
+        later = (
+            [each for each in matches if self.rank(each) > self.after] if self.after else matches
+        )
         page = [_entry(summary) for summary in heapq.nsmallest(self.limit, later, self.rank)]
         return Answer([shard.number for shard in shards], keys=page, matches=len(matches))
 

@@ -128,7 +128,7 @@ function alarm({ snapshot: { key, response, drift }, colour }) {
   const [size, up] = [Math.abs(drift.difference), drift.difference > 0];
   const change = response
     ? `${response} is ${number(size, 3)} ${up ? "above" : "below"} the long-run curve`
-    : `the share of observations is ${number(100 * size, 2)} points ${up ? "higher" : "lower"} than in the long run`;
+    : `the share of observations is ${number(100 * size, 2)} percentage points ${up ? "higher" : "lower"} than in the long run`;
   line.append(` Where ${drift.input} is ${low} to ${high}, ${change}, over the latest ${whole(drift.n)} observations.`);
   return line;
 }

@@ -1,6 +1,6 @@
 // One curve of two inputs. A point with no estimate stays blank.
 
-import { Card, axis, extent, inside, sideways, themeColour, widened } from "./plot.js";
+import { Card, axis, extent, inside, sideways, themeColour, upright, widened } from "./plot.js";
 import { element, number, numberBy, quiet } from "./text.js";
 
 // Lightness rises steadily, so the scale reads the same without colour vision.
@@ -32,7 +32,7 @@ export class HeatMap {
     this.card = new Card(parent, title, remark, height, {
       series: [{}, { paths: () => null, points: { show: false } }],
       scales: { x: { time: false, range: range(0) }, y: { range: range(1) } },
-      axes: [axis(inputs[0], { size: 28, space: 80 }), axis(inputs[1], sideways)],
+      axes: [axis(inputs[0], upright), axis(inputs[1], sideways)],
       cursor: { drag: { x: false }, points: { show: false } },
       hooks: { draw: [(plot) => this.paint(plot)], setCursor: [(plot) => this.read(plot)] },
     });

@@ -1,6 +1,6 @@
 // Curves of one input, overlaid: each with its band, its recent curve and any flagged range.
 
-import { Card, axis, extent, inside, sideways, widened } from "./plot.js";
+import { Card, axis, extent, inside, sideways, upright, widened } from "./plot.js";
 import { element, keyName, number, numberBy, quiet, swatch } from "./text.js";
 
 const LAYERS = ["estimate", "lower", "upper", "recent"];
@@ -34,16 +34,16 @@ export class LineChart {
     this.input = x;
     const hiddenPoints = { show: false };
     const series = curves.flatMap(({ colour }) => [
-      { stroke: colour, width: 2, points: { show: false, filter: lonePoints, size: 6, fill: colour } },
-      { stroke: "transparent", points: hiddenPoints },
-      { stroke: "transparent", points: hiddenPoints },
-      { stroke: colour, width: 2, dash: [7, 5], points: hiddenPoints },
+      { stroke: colour, width: 2, pxAlign: 0, points: { show: false, filter: lonePoints, size: 6, fill: colour } },
+      { stroke: "transparent", pxAlign: 0, points: hiddenPoints },
+      { stroke: "transparent", pxAlign: 0, points: hiddenPoints },
+      { stroke: colour, width: 2, pxAlign: 0, dash: [7, 5], points: hiddenPoints },
     ]);
     this.card = new Card(parent, title, "", height, {
       series: [{}, ...series],
       bands: curves.map(({ colour }, place) => ({ series: [4 * place + 3, 4 * place + 2], fill: `${colour}30` })),
       scales: { x: { time: false }, y: { range: (plot) => this.range(plot) } },
-      axes: [axis(x, { size: 28, space: 80 }), axis(y, sideways)],
+      axes: [axis(x, upright), axis(y, sideways)],
       cursor: { y: false, points: { size: (plot, index) => (index % 4 === 1 ? 8 : 0), width: 0 } },
       hooks: { drawAxes: [(plot) => this.shade(plot)], setCursor: [(plot) => this.read(plot)] },
     });
@@ -111,16 +111,24 @@ export class LineChart {
 export class HistoryChart {
   // A curve is {colour, points, estimate}: counts of observations, and the CMSE at each.
   constructor(parent, basis, curves) {
-    const logarithmic = (plot, low, high) => (low == null ? [1, 10] : [low / 1.15, high * 1.15]);
+    const logarithmic = (values) => ({
+      distr: 3,
+      time: false,
+      range: (plot) => {
+        const [low, high] = extent(values(plot.data));
+        const margin = Math.max((high / low) ** 0.05, 1.05);
+        return low > 0 ? [low / margin, high * margin] : [1, 10];
+      },
+    });
     const ticks = {
-      splits: (plot, index, low, high) => [1, 3, 5, 7].map((step) => low * (high / low) ** (step / 8)),
+      splits: (plot, index, low, high) =>
+        [1, 3, 5, 7].map((step) => Number((low * (high / low) ** (step / 8)).toPrecision(high > 3 * low ? 2 : 3))),
       filter: (plot, splits) => splits,
       values: (plot, splits) => splits.map((tick) => number(tick, 3)),
     };
-    const scale = { distr: 3, time: false, range: logarithmic };
     this.card = new Card(parent, "CMSE", `${basis}, since this page opened`, 190, {
-      series: [{}, ...curves.map(({ colour }) => ({ stroke: colour, width: 2, spanGaps: true, points: { fill: colour, size: 4 } }))],
-      scales: { x: { ...scale }, y: { ...scale } },
+      series: [{}, ...curves.map(({ colour }) => ({ stroke: colour, width: 2, spanGaps: true, points: { fill: colour, size: 6 } }))],
+      scales: { x: logarithmic((data) => data[0]), y: logarithmic((data) => data.slice(1).flat()) },
       axes: [axis("observations (both axes logarithmic)", { ...ticks, size: 28 }), axis(null, { ...ticks, ...sideways })],
       cursor: { show: false },
     });

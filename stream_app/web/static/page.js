@@ -11,7 +11,7 @@ const TIMEOUT_MILLISECONDS = 15000;
 const view = {
   model: null,
   colours: new Map(), // of the chosen keys
-  untouched: true, // until the user chooses, the first keys are shown
+  untouched: true, // until the user chooses, a few keys are picked for them
   pages: [""], // the `after` of each page so far
   next: null,
   snapshots: new Map(),
@@ -61,14 +61,15 @@ async function load(current) {
   const filters = { search: byId("search").value, order: byId("order").value };
   const page = await current(get(`models/${model.name}/keys`, { ...filters, limit: PAGE_SIZE, after: view.pages.at(-1) }));
   if (view.untouched) {
-    const first = page.keys.slice(0, model.inputs.length === 1 ? 3 : 1).map(({ key }) => key);
-    view.colours = new Map(first.map((key, place) => [key, COLOURS[place]]));
+    const alarmsFirst = [...page.keys].sort((a, b) => b.alarm - a.alarm);
+    setKeys(alarmsFirst.slice(0, model.inputs.length === 1 ? 3 : 1).map(({ key }) => key));
   }
   showKeys(page);
 
-  const keys = [...view.colours.keys()];
-  const answers = await current(Promise.allSettled(keys.map((key) => get(`models/${model.name}/snapshot`, { key }))));
-  const earlier = view.snapshots;
+  const [keys, earlier] = [[...view.colours.keys()], view.snapshots];
+  const unchanged = (key) => page.keys.some((entry) => entry.key === key && entry.n === earlier.get(key)?.n);
+  const latest = (key) => (unchanged(key) ? earlier.get(key) : get(`models/${model.name}/snapshot`, { key }));
+  const answers = await current(Promise.allSettled(keys.map(latest)));
   view.snapshots = new Map();
   answers.forEach(({ value, reason }, place) => {
     const snapshot = value ?? (reason.status === 404 ? null : earlier.get(keys[place]));
@@ -101,7 +102,8 @@ function showModels(models, model) {
   }
   if (menu.value !== model.name) menu.value = model.name;
   const totals = [model.estimator, counted(model.keys, "key"), counted(model.observations, "observation")];
-  byId("totals").textContent = [...totals, ...(model.alarms ? [`${whole(model.alarms)} drifting`] : [])].join(" · ");
+  const alarms = model.alarms ? [element("span", { className: "badge" }, `${whole(model.alarms)} drifting`)] : [];
+  byId("totals").replaceChildren(`${totals.join(" · ")} `, ...alarms);
 }
 
 // Rows are kept between polls, so that a click or the keyboard's focus is never lost.

@@ -19,6 +19,11 @@ export function axis(label, more = {}) {
   };
 }
 
+export const upright = {
+  size: 28,
+  space: (plot, index, low, high) => Math.max(80, 30 + 8 * numberBy(high, high - low).length),
+};
+
 export const sideways = {
   size: (plot, labels) => 18 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length)),
 };

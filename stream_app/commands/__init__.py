@@ -1,5 +1,7 @@
 """The `livecurve` command. Each command imports its machinery only when it runs."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -51,6 +53,9 @@ def main() -> None:
         signal.signal(stop, signal.default_int_handler)
     # aiokafka logs each failed attempt; the command reports the outcome once.
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+    # Imports make most of a short run's objects and no garbage; looking for it is wasted time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="livecurve")
     except UserError as error:

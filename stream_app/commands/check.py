@@ -23,8 +23,10 @@ def check(
 
     from stream_app.commands.checkup import check_cluster, check_web, say
     from stream_app.config import load_settings
+    from stream_app.display.compiling import announce_compiling
     from stream_app.engine import check_models
 
+    announce_compiling()
     settings = load_settings(config, kafka={"brokers": broker})
     names = ", ".join(f'"{model.name}"' for model in check_models(settings.model))
     check_web(settings.web)

@@ -55,10 +55,12 @@ def fit(
     livecurve fit requests.jsonl --x latency
     """
     from stream_app.commands.fit_report import Report
+    from stream_app.display.compiling import announce_compiling
     from stream_app.display.reading import reading_progress
     from stream_app.engine import check_models
     from stream_app.files import ReadOptions, fitting, open_table
 
+    announce_compiling()
     flags = {"x": x, "y": y, "u": u, "estimator": estimator}
     flags = {name: value for name, value in flags.items() if value}
     models = _models(config, flags, by, missing, dict(map(_parse_setting, settings or ())))

@@ -26,6 +26,8 @@ def worker(
     settings = load_settings(
         config, kafka={"brokers": broker}, state={"data_dir": data_dir}, web={"port": port}
     )
+    from stream_app.display.compiling import announce_compiling
     from stream_app.service import run_worker
 
+    announce_compiling()
     run_worker(settings)

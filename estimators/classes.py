@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
-from estimators import intake, keywords
+from estimators import intake
 from estimators.arrays import Floats
-from estimators.estimator import BUFFERED_VALUES, SETTINGS_SIZE, Estimator, Truth
+from estimators.estimator import BUFFERED_VALUES, Estimator, Truth, read_settings
 from estimators.method import Distribution
 from estimators.state import Reader, StateError
 
@@ -135,7 +135,7 @@ def from_bytes(data: bytes, *, truth: Truth | None = None) -> Any:
     passed again. Without it, MSE and CMSE go on as estimated.
     """
     reader = Reader(data)
-    settings = keywords.decode(bytes(reader.raw(*reader.unpack(SETTINGS_SIZE))))
+    settings = read_settings(reader)
     try:
         return CLASSES[settings.kind]._load(settings, reader, truth)
     except StateError:

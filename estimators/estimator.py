@@ -28,8 +28,13 @@ Truth = Callable[[Floats], ArrayLike]
 BUFFERED_VALUES = 4096
 """Single observations wait until there are this many numbers, or until something is read."""
 
-SETTINGS_SIZE = struct.Struct("<I")
+_SETTINGS_SIZE = struct.Struct("<I")
 _COUNTS = struct.Struct("<qqq?")
+
+
+def read_settings(reader: Reader) -> Settings:
+    """The first part of a stored state."""
+    return keywords.decode(bytes(reader.raw(*reader.unpack(_SETTINGS_SIZE))))
 
 
 class Estimator:
@@ -126,16 +131,18 @@ class Estimator:
             raise ValueError(f"cannot merge a {type(other).__name__} into a {type(self).__name__}")
         self._flush()
         theirs = copy.copy(other)
+        sized = self._settings if self._method else theirs._settings
+        ours, others = (
+            each.sized(sized.inputs, sized.covariates) if sized.inputs and not each.inputs else each
+            for each in (self._settings, theirs._settings)
+        )
+        if difference := keywords.difference(ours, others):
+            raise ValueError(f"cannot merge estimators that differ in {difference}")
         if theirs._method is None:
             return
-        settings = self._settings
+        method = self._method or method_class(sized)(sized)
         if self._method is None:
-            settings = settings.sized(theirs._settings.inputs, theirs._settings.covariates)
-        if difference := keywords.difference(settings, theirs._settings):
-            raise ValueError(f"cannot merge estimators that differ in {difference}")
-        method = self._method or method_class(settings)(theirs._settings)
-        if self._method is None:
-            self._adopt(theirs._settings, method)
+            self._adopt(sized, method)
         if self._clock and theirs._clock:
             for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
                 side._fade(factor)
@@ -144,7 +151,7 @@ class Estimator:
             self._monitor.merge(theirs._monitor)
         self._n += theirs._n
         self._outside += theirs._outside
-        self._cmse_start = max(self._n, cmse.first_count(settings))
+        self._cmse_start = max(self._n, cmse.first_count(sized))
         if self._measured:
             self._measured = cmse.Measurements(self._cmse_start, last_n=max(self._n - 1, 0))
             self._measure(method, np.ones(1))
@@ -154,7 +161,7 @@ class Estimator:
         self._flush()
         settings = keywords.encode(self._settings)
         parts: list[bytes | np.ndarray] = [
-            SETTINGS_SIZE.pack(len(settings)),
+            _SETTINGS_SIZE.pack(len(settings)),
             settings,
             _COUNTS.pack(self._n, self._outside, self._cmse_start, bool(self._measured)),
         ]
@@ -191,10 +198,14 @@ class Estimator:
         reader.finish()
         return self
 
-    def __copy__(self) -> Self:
-        reader = Reader(self.to_bytes())
-        reader.raw(*reader.unpack(SETTINGS_SIZE))
-        return self._load(self._settings, reader, self._truth)
+    @classmethod
+    def _restore(cls, data: bytes, truth: Truth | None) -> Self:
+        reader = Reader(data)
+        return cls._load(read_settings(reader), reader, truth)
+
+    def __reduce__(self) -> tuple:
+        """Copies and pickles go through the stored form, so that they share nothing."""
+        return self._restore, (self.to_bytes(), self._truth)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.n:,} observations>"

@@ -140,6 +140,7 @@ def figure(measured: Efficiencies, path: Path) -> None:
         label = f"n = {n:,}: exact, and simulated ± 2 s.e."
         axes.errorbar(list(PRINTED), values, 2 * errors, fmt=".", color=f"C{colour}", label=label)
     axes.set(xlabel="inputs, p", ylabel="efficiency of ONLINE against OFFLINE")
+    axes.set_ylim(0.89, 1.01)
     axes.legend(frameon=False, loc="lower right")
     path.parent.mkdir(parents=True, exist_ok=True)
     picture.savefig(path, dpi=110)

@@ -98,7 +98,8 @@ class Monitor:
         order = np.r_[window : min(count, 2 * window), oldest : min(count, window), :oldest]
         rows = Rows.from_table(self._store[:, order].T, settings.inputs)
         drift = Drift(0.0, False, None, None, 0, None, np.empty(0), min(count, window))
-        if count >= FEWEST_ROWS and (found := largest_difference(settings, rows)):
+        kept = window / max(self._memory[0], window)
+        if count >= FEWEST_ROWS and (found := largest_difference(settings, rows, kept)):
             drift = found
             drift.alarm = drift.score >= ALARM
             if not drift.alarm:

@@ -76,12 +76,19 @@ def autocorrelation(series: Floats) -> Floats:
 
 @njit(cache=True, error_model="numpy")
 def _shift_in_mean(
-    bins: np.ndarray, mark: Floats, residual: Floats, noise: Floats, lags: Floats, ordered: int
+    bins: np.ndarray,
+    mark: Floats,
+    residual: Floats,
+    noise: Floats,
+    lags: Floats,
+    ordered: int,
+    kept: float,
 ) -> tuple[float, int, int, float]:
     """The range in which the mark and the residual agree most, by a score test.
 
     The variance is the larger of the pooled and the sandwich one, raised by the serial correlation
-    among the last `ordered` rows, which are consecutive.
+    among the last `ordered` rows, which are consecutive. Of the rest, a share `kept` was sampled,
+    which thins their correlation by as much.
     """
     sums, pairs = np.zeros((BINS, 6)), np.zeros((BINS, BINS))
     for row in range(len(bins)):
@@ -109,7 +116,8 @@ def _shift_in_mean(
             crossed[last] += pairs[first, last]
             cross += crossed[last]
             if total[2] > 4:
-                inflation = 1 + 2 * cross / total[5] if cross > 0 else 1.0
+                dense = (total[5] + kept * (total[2] - total[5])) / total[2]
+                inflation = 1 + 2 * dense * cross / total[5] if cross > 0 else 1.0
                 z = abs(total[0]) / math.sqrt(max(total[1], total[2]) * inflation)
                 if z > best[0]:
                     best = (z, first, last, total[3] / total[4])
@@ -168,29 +176,33 @@ Found = tuple[Candidate, int, int, int]
 
 
 def _mean_candidates(
-    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int
+    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int, kept: float
 ) -> Iterator[Found]:
     residual, noise, marks = residuals(rows, sizes)
     lags = autocorrelation(np.clip(residual[-ordered:], -CLIP, CLIP))
     for index, own in enumerate(bins):
         for size, factors in zip(sizes, marks, strict=True):
             for coefficient, mark in enumerate(factors):
-                found = _shift_in_mean(own, mark, residual, noise, lags, ordered)
+                found = _shift_in_mean(own, mark, residual, noise, lags, ordered, kept)
                 yield Candidate(*found), index, size, coefficient
 
 
 def _share_candidates(
-    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int
+    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int, kept: float
 ) -> Iterator[Found]:
     # Both the level and the spread of an input can have memory.
+    count = len(rows.y)
     ranks = [own[-ordered:] - (BINS - 1) / 2 for own in bins]
-    inflation = max(1 + 2 * autocorrelation(s).sum() for r in ranks for s in (r, np.abs(r)))
+    excess = max(2 * autocorrelation(s).sum() for r in ranks for s in (r, np.abs(r)))
     for index, own in enumerate(bins):
         regions = [own]
         if len(bins) > 1:  # each half of the next input, for a change that no margin shows
             high = bins[(index + 1) % len(bins)] >= BINS // 2
             regions += [np.where(high, own, BINS), np.where(high, BINS, own)]
         for size in sizes:
+            # The earlier rows carry size / count of the variance, and the sampled ones are thinned.
+            thinned = (1 - kept) * (count - ordered) / (count - size) * size / count
+            inflation = 1 + excess * (1 - thinned)
             for region in regions:
                 z, first, last, difference = _shift_in_share(region, rows.weights, size)
                 yield Candidate(z / math.sqrt(inflation), first, last, difference), index, size, 0
@@ -203,14 +215,17 @@ def _score(z: float, tests: float) -> float:
     return max(0.0, -math.log10(-math.expm1(-tests * math.erfc(z / math.sqrt(2)))))
 
 
-def largest_difference(settings: Settings, rows: Rows) -> Drift | None:
-    """Scan rows, of which the last window are in order. `alarm` and `recent` are left to fill."""
+def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | None:
+    """Scan rows: a share `kept` of the earlier ones, then the window in order.
+
+    `alarm` and `recent` are left for the caller to fill.
+    """
     count = len(rows.y)
     sizes = sorted({min(settings.drift, 2 * count // 3) // span for span in SPANS})
     search = _share_candidates if settings.kind == "density" else _mean_candidates
     with np.errstate(all="ignore"):
         bins = [_bins(values) for values in rows.x.T]
-        candidates = list(search(rows, bins, sizes, min(count, settings.drift)))
+        candidates = list(search(rows, bins, sizes, min(count, settings.drift), kept))
     best, index, size, coefficient = max(candidates, key=lambda found: found[0].z)
     values = rows.x[(bins[index] >= best.first) & (bins[index] <= best.last), index]
     if not (best.z > 0 and len(values) and math.isfinite(best.difference)):

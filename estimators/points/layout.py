@@ -179,8 +179,8 @@ def _check_size(settings: Settings, degree: int, points: int) -> None:
         raise ValueError(
             f"at has {points:,} points of {terms:,} sums each, and a state of "
             f"{MAX_STATE_BYTES / 1e6:g} MB with up to 256 regressors has room for "
-            f"{max(fit, 0) * (size <= 256):,}; give fewer points, inputs or covariates, or a "
-            "lower degree"
+            f"{max(fit, 0) * (size <= 256):,}; give fewer points, inputs or covariates, a "
+            "lower degree, or a shorter drift window"
         )
 
 

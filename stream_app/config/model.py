@@ -30,6 +30,12 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _decodable(name: str) -> str:
+    if any(character in '"\\' or character < " " for character in name):
+        raise ValueError("a field's name cannot have a quote, a backslash or a control character")
+    return name
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -38,7 +44,7 @@ def _known_zone(name: str) -> str:
     return name
 
 
-FieldName = Annotated[str, Field(min_length=1)]
+FieldName = Annotated[str, Field(min_length=1), AfterValidator(_decodable)]
 FieldNames = Annotated[tuple[FieldName, ...], BeforeValidator(_as_list), Field(max_length=64)]
 Sentinels = Annotated[tuple[FiniteFloat, ...], BeforeValidator(_as_list)]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]

@@ -49,6 +49,7 @@ class KafkaSettings(Section):
     dead_letters: TopicName = "observations-dead-letters"
     shards: int = Field(default=16, ge=1, le=1024)
     replication: int | None = Field(default=None, ge=1)
+    allow_compacted: bool = False
     session_seconds: Positive = 10
 
     tls: bool = False

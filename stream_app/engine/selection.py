@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.method import MAX_WEIGHT
 from stream_app.config import Interval, ModelSettings
 from stream_app.messages.columns import Columns, Fields, Floats, Labels
 from stream_app.messages.parcel import Rows
@@ -61,7 +62,7 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
         values[:, place] = column = _numbers(model, columns, name)
         require(np.isfinite(column), Skip("missing", name))
     if model.weight:
-        require(values[:, -2] > 0, Skip("weight", model.weight))
+        require((values[:, -2] > 0) & (values[:, -2] <= MAX_WEIGHT), Skip("weight", model.weight))
 
     if model.time:
         values[:, -1] = _seconds(_numbers(model, columns, model.time))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ FETCH_BYTES = 32 << 20
 _READ_UNCOMMITTED, _READ_COMMITTED = 0, 1
 _EARLIEST, _LATEST = -2, -1
 _LEADER_ATTEMPTS = 50
+_CORRUPT_ATTEMPTS = 5
 
 
 class Topic(NamedTuple):
@@ -50,6 +51,7 @@ class Cluster:
         self.admin = AIOKafkaAdminClient(**options)
         self._client = AIOKafkaClient(**options)
         self._topics: dict[str, Topic] = {}
+        self._corrupt: Counter[tuple[TopicPartition, int]] = Counter()
 
     @classmethod
     @asynccontextmanager
@@ -61,7 +63,7 @@ class Cluster:
             await cluster.admin.start()
             await cluster._client.bootstrap()
             yield cluster
-        except errors.KafkaError as error:
+        except (errors.KafkaError, TimeoutError) as error:
             connection.raise_if_refused(error, "a request")
             cause = connection.describe(error)
             if isinstance(error, errors.NodeNotReadyError):
@@ -96,18 +98,26 @@ class Cluster:
         """Where each partition begins, or ends (open transactions included)."""
         wanted = {TopicPartition(topic, partition): 0 for partition in partitions}
         found: dict[int, int] = {}
+        failure: Exception = errors.LeaderNotAvailableError(topic)
         for _ in range(_LEADER_ATTEMPTS):
-            for node, topics in (await self._by_leader(wanted)).items():
-                asked = [(partition, _LATEST if end else _EARLIEST) for partition in topics[topic]]
-                request = OffsetRequest(-1, _READ_UNCOMMITTED, [(topic, asked)])
-                answer = await self._client.send(node, request)
-                for partition, code, _, offset, *_ in answer.topics[0][1]:
-                    if not self._failed(topic, code):
-                        found[partition] = offset
+            try:
+                for node, topics in (await self._by_leader(wanted)).items():
+                    asked = [(number, _LATEST if end else _EARLIEST) for number in topics[topic]]
+                    request = OffsetRequest(-1, _READ_UNCOMMITTED, [(topic, asked)])
+                    answer = await self._client.send(node, request)
+                    for partition, code, _, offset, *_ in answer.topics[0][1]:
+                        if not self._failed(topic, code):
+                            found[partition] = offset
+            except (errors.NodeNotReadyError, errors.KafkaConnectionError) as error:
+                failure = error
+                self._topics.clear()  # the leader may have died
+            except errors.RequestTimedOutError:
+                self._topics.clear()
+                raise
             if len(found) == len(wanted):
                 return found
             await asyncio.sleep(0.1)
-        raise errors.LeaderNotAvailableError(topic)
+        raise failure
 
     async def fetch(
         self, wanted: Mapping[TopicPartition, int], wait_seconds: float = 0
@@ -185,10 +195,28 @@ class Cluster:
                 tp, start = TopicPartition(topic, partition), asked[topic][partition]
                 if code == errors.OffsetOutOfRangeError.errno:
                     batches[tp] = None
-                elif not self._failed(topic, code):
-                    records, end = unpack(data, start, aborted or ()) if data else (_NONE, start)
-                    batches[tp] = Batch(records, start, end, max(stable_end - end, 0))
+                    continue
+                try:
+                    if code == errors.CorruptRecordException.errno:
+                        raise errors.CorruptRecordException("the broker reports it")
+                    if not self._failed(topic, code):
+                        records, end = (
+                            unpack(data, start, aborted or ()) if data else (_NONE, start)
+                        )
+                        batches[tp] = Batch(records, start, end, max(stable_end - end, 0))
+                except errors.CorruptRecordException as error:
+                    self._note_corruption(tp, start, error)
         return batches
+
+    def _note_corruption(self, tp: TopicPartition, start: int, error: Exception) -> None:
+        """Once may be the network's doing. Again and again is the broker's disk."""
+        self._corrupt[tp, start] += 1
+        if self._corrupt[tp, start] >= _CORRUPT_ATTEMPTS:
+            raise UserError(
+                f'Topic "{tp.topic}" is corrupt in partition {tp.partition}: {error.args[0]},'
+                f" reading from offset {start}. Restore it from a replica; or, for the source,"
+                " delete its records past the damage and run `livecurve resume`."
+            )
 
 
 _NONE = Records.of([])

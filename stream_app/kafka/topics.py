@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiokafka import errors
 from aiokafka.admin import NewTopic
@@ -22,6 +22,7 @@ _ROOMY = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
 # Only closed segments are compacted or purged, so small ones bound recovery and disk use.
 _SMALL_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": str(3600 * 1000)}
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_UNCOMPACTED = {"cleanup.policy": "delete"}
 _COMPACTED = {"cleanup.policy": "compact"}
 
 
@@ -42,9 +43,10 @@ def worker_plans(kafka: KafkaSettings) -> list[TopicPlan]:
     busy = _ROOMY | _SMALL_SEGMENTS
     tombstones = {"delete.retention.ms": str(TOMBSTONE_SECONDS * 1000)}
     return [
-        observations_plan(kafka),
+        # Compaction would take observations away before they are read, and nobody would know.
+        replace(observations_plan(kafka), required={} if kafka.allow_compacted else _UNCOMPACTED),
         TopicPlan(kafka.estimates, kafka.shards, required=_COMPACTED, advised=busy),
-        TopicPlan(kafka.dead_letters, 1, required={"cleanup.policy": "delete"}, advised=_ROOMY),
+        TopicPlan(kafka.dead_letters, 1, required=_UNCOMPACTED, advised=_ROOMY),
         TopicPlan(kafka.routed, kafka.shards, True, _KEPT, busy),
         TopicPlan(kafka.changelog, kafka.shards, True, _COMPACTED | tombstones, busy),
         TopicPlan(kafka.registry, 1, True, _KEPT),
@@ -75,16 +77,19 @@ async def check_topics(cluster: Cluster, plans: list[TopicPlan], found: dict[str
                 f'Topic "{plan.name}" has {partitions} partitions, not {plan.partitions}.'
                 " kafka.shards is fixed for the life of an id: set it back, or choose a new id."
             )
-        actual = await _configuration(cluster, plan.name) if plan.required else {}
+        actual = await configuration(cluster, plan.name) if plan.required else {}
         for setting, expected in plan.required.items():
             if actual.get(setting) != expected:
+                other = "name another in [kafka]"
+                if plan.name == cluster.kafka.observations:
+                    other = "set kafka.allow_compacted = true if no two records share a key"
                 raise UserError(
                     f'Topic "{plan.name}" has {setting}={actual.get(setting)}, but needs'
-                    f" {setting}={expected}. Alter the topic, or name another in [kafka]."
+                    f" {setting}={expected}. Alter the topic, or {other}."
                 )
 
 
-async def _configuration(cluster: Cluster, topic: str) -> dict[str, str]:
+async def configuration(cluster: Cluster, topic: str) -> dict[str, str]:
     [answer] = await cluster.admin.describe_configs(
         [ConfigResource(ConfigResourceType.TOPIC, topic)]
     )
@@ -96,9 +101,12 @@ async def _configuration(cluster: Cluster, topic: str) -> dict[str, str]:
 
 async def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:
     replicas = cluster.kafka.replication or min(3, len(cluster.brokers))
+    safe = {"min.insync.replicas": "2"} if replicas >= 3 else {}
     answer = await cluster.admin.create_topics(
         [
-            NewTopic(plan.name, plan.partitions, replicas, None, plan.advised | plan.required)
+            NewTopic(
+                plan.name, plan.partitions, replicas, None, safe | plan.advised | plan.required
+            )
             for plan in plans
         ]
     )

@@ -21,6 +21,7 @@ from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster
 from stream_app.worker import hooks
 from stream_app.worker.context import Context
+from stream_app.worker.expiry import next_horizon
 from stream_app.worker.feed import Cursor, Delivery, deliveries
 from stream_app.worker.metrics import Metrics, Status
 from stream_app.worker.pacer import Pacer
@@ -69,11 +70,15 @@ class Worker:
         }
         for chore in (self._watch_topics, self._commit_regularly, self._purge, self._watch_faust):
             self.context.spawn(chore())
+        if lifetime := self.settings.state.expire_seconds:
+            self.context.spawn(self._advance_horizon(lifetime))
         await self.app.start()
 
     async def drain(self) -> None:
         """Stop reading the source, and checkpoint everything that has been read."""
         self._leaving = True
+        if not self._joined:
+            return
         for source in list(self.sources.values()):
             await source.flush()
         await self._commit()
@@ -101,8 +106,9 @@ class Worker:
             stream_buffer_maxsize=_QUEUED_BATCHES,
             stream_wait_empty=False,
         )
-        app.fail = self.context.fail
-        app.batches = lambda: deliveries(self.context.cluster, self._readers)
+        context = self.context
+        app.fail = context.fail
+        app.batches = lambda: deliveries(context.cluster, self._readers, context.check_topics)
         table = app.Table("state", partitions=self._kafka.shards)
         self._store = cast(hooks.Store, table.data)
         self._store.database_options = database_options(self.settings.state.cache_megabytes)
@@ -226,6 +232,7 @@ class Worker:
         failed = False
         while True:
             try:
+                await self.context.refresh_models()
                 await self.context.check_topics()
             except connection.PASSING as error:
                 connection.raise_if_refused(error, "a look at the topics")
@@ -254,6 +261,17 @@ class Worker:
                     await self.context.cluster.admin.delete_records(done)
             except connection.PASSING as error:
                 log.warning('Cannot purge "%s": %s', self._kafka.routed, connection.describe(error))
+
+    async def _advance_horizon(self, lifetime: float) -> NoReturn:
+        context = self.context
+        while True:
+            try:
+                context.horizon = await next_horizon(
+                    context.cluster, context.registry, context.configured, lifetime
+                )
+            except connection.PASSING as error:
+                connection.raise_if_refused(error, "a look at the group's offsets")
+            await asyncio.sleep(min(lifetime / 4, 60))
 
     async def _watch_faust(self) -> None:
         raise await self.app.wait_for_crash() or RuntimeError("Faust stopped")

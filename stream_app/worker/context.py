@@ -10,19 +10,22 @@ from typing import Any
 from stream_app.config import Settings, model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.engine.router import Router
+from stream_app.errors import UserError
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.registry import Registry
 from stream_app.kafka.schema_registry import SchemaRegistry
-from stream_app.kafka.topics import ensure_topics, worker_plans
+from stream_app.kafka.topics import configuration, ensure_topics, worker_plans
+from stream_app.messages.limits import MAX_MESSAGE_BYTES
 from stream_app.messages.records import Records
+from stream_app.worker.expiry import Horizon
 from stream_app.worker.metrics import Metrics
 from stream_app.worker.pacer import Pacer
 from stream_app.worker.sender import Sender
 
 log = logging.getLogger(__name__)
 
-# Records are routed only this soon after their topic was seen to be the one we are bound to.
-_VERIFIED_SECONDS = 3
+_SILENCE_SECONDS = 5
+_RECORD_OVERHEAD = 4096  # bytes, for a dead letter's headers and framing
 
 
 class Context:
@@ -41,7 +44,9 @@ class Context:
         self.configured: list[int] = []  # the generations that this worker routes
         self.router = Router([], settings.kafka.shards)
         self._schemas = SchemaRegistry(settings.avro) if settings.avro.url else None
-        self._verified = -float(_VERIFIED_SECONDS)
+        self._heard = -float(_SILENCE_SECONDS)
+        self.dead_letter_bytes = 0  # the most that the topic takes of a key and a value
+        self.horizon: Horizon | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def prepare(self) -> None:
@@ -53,6 +58,10 @@ class Context:
         if registry.catalog.binding:  # before a lost topic is quietly made anew
             registry.check_identity(await self.cluster.topics(*registry.binding.topic_ids))
         topics = await ensure_topics(self.cluster, worker_plans(settings.kafka))
+        limit = (await configuration(self.cluster, settings.kafka.dead_letters))[
+            "max.message.bytes"
+        ]
+        self.dead_letter_bytes = min(int(limit), MAX_MESSAGE_BYTES) - _RECORD_OVERHEAD
         await registry.refresh()
         judged = [
             (model, fields_of(*(m for m in settings.model if m.timezone == model.timezone)))
@@ -80,18 +89,18 @@ class Context:
         self.router = Router(routed, self.settings.kafka.shards, unframe)
 
     async def check_topics(self) -> None:
-        asked = time.monotonic()
-        await self.refresh_models()
-        self.registry.check_identity(await self.cluster.topics(*self.registry.binding.topic_ids))
-        self._verified = asked
+        """Stop unless the topics are still there, and are the ones that the state was built on."""
+        kafka, asked = self.settings.kafka, time.monotonic()
+        outputs = (kafka.estimates, kafka.dead_letters)
+        topics = await self.cluster.topics(*self.registry.binding.topic_ids, *outputs)
+        self.registry.check_identity(topics)
+        for name in set(outputs) - topics.keys():
+            raise UserError(f'Topic "{name}" was deleted. Start again, and it is made anew.')
+        self._heard = asked
 
     @property
     def in_touch(self) -> bool:
-        return time.monotonic() - self._verified < _VERIFIED_SECONDS
-
-    async def topics_verified(self) -> None:
-        while not self.in_touch:
-            await asyncio.sleep(0.05)
+        return time.monotonic() - self._heard < _SILENCE_SECONDS
 
     async def learn_schemas(self, records: Records) -> None:
         if self._schemas:

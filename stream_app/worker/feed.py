@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
@@ -49,13 +49,18 @@ class Delivery(NamedTuple):
 
 
 async def deliveries(
-    cluster: Cluster, readers: Callable[[], dict[TopicPartition, Cursor]]
+    cluster: Cluster,
+    readers: Callable[[], dict[TopicPartition, Cursor]],
+    check_topics: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[tuple[TopicPartition, Delivery]]:
     """Fetch for ever for whichever cursors `readers` returns."""
     while True:
         asked = {tp: (cursor, cursor.lap) for tp, cursor in readers().items()}
         try:
             batches = await cluster.fetch({tp: cursor.fetched for tp, (cursor, _) in asked.items()})
+            # A fetch names its topic only by name. Only a look afterwards proves which one it was.
+            if any(batch and batch.end > batch.start for batch in batches.values()):
+                await check_topics()
         except connection.PASSING as error:
             connection.raise_if_refused(error, "a fetch")
             log.debug("Fetch failed: %s", connection.describe(error))

@@ -18,7 +18,7 @@ class Pacer:
     def __init__(self, settings: SnapshotSettings, shards: int, behind: Callable[[], bool]) -> None:
         self._settings = settings
         self._shards = shards
-        self.behind = behind
+        self._behind = behind
         self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
         self._rested_at = 0.0
         self.hurry = asyncio.Event()  # memory is short, or the worker is stopping
@@ -35,7 +35,7 @@ class Pacer:
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         async with self._turns:
-            while time.monotonic() < self._rested_at and self.behind() and not self.hurry.is_set():
+            while time.monotonic() < self._rested_at and self._behind() and not self.hurry.is_set():
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
             yield

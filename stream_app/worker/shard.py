@@ -7,7 +7,6 @@ After a failure the shard forgets everything and opens again.
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Iterator
 from typing import NoReturn
@@ -27,7 +26,6 @@ from stream_app.worker.transaction import Transaction, take_over
 
 log = logging.getLogger(__name__)
 
-_SETTLE_SECONDS = 600
 _REBUILDS = 3
 
 
@@ -43,7 +41,6 @@ class Shard:
         self._inbox = Inbox(Progress())
         self._first_checkpoint_at = 0
         self._lost = False
-        self._opened = 0.0
         # When the oldest row in the inbox, and in the checkpoint under way, arrived.
         self._waiting_since: float | None = None
         self._folding_since: float | None = None
@@ -115,7 +112,7 @@ class Shard:
         self._inbox, self.durable, self._lost = Inbox(progress), progress.offset, False
         # Readers of uncommitted records may have seen the last owner's aborted snapshots. Catching
         # up first keeps `n` from going back even for them.
-        self._first_checkpoint_at, self._opened = last, time.monotonic()
+        self._first_checkpoint_at = last
         self.cursor = Cursor(progress.offset, lambda: setattr(self, "_lost", True))
         self._context.metrics.recovery_seconds.observe(time.monotonic() - started)
 
@@ -127,10 +124,10 @@ class Shard:
             self.store.write(_changelog_entries(batch.records), batch.end)
 
     def _is_due(self) -> bool:
-        caught_up = self._inbox.progress.offset >= self._first_checkpoint_at
-        if not (caught_up or self._context.pacer.hurry.is_set()):
+        offset = self._inbox.progress.offset
+        if offset < self._first_checkpoint_at and not self._context.pacer.hurry.is_set():
             return False
-        return self._waiting_since is not None or next(self._obsolete(), None) is not None
+        return self._waiting_since is not None or any(self._obsolete(offset))
 
     async def _checkpoint(self, producer: AIOKafkaProducer) -> None:
         context = self._context
@@ -147,7 +144,7 @@ class Shard:
             partitions = context.registry.binding.snapshot_partitions
             transaction = Transaction(producer, self._kafka, self.number, partitions)
             await transaction.begin()
-            async for changes in context.pacer.slices(self._changes(pending)):
+            async for changes in context.pacer.slices(self._changes(pending, progress.offset)):
                 await transaction.send(changes)
         progress.counted = {g: at for g, at in progress.counted.items() if g in context.models}
         # 2. Commit them with the progress. Now the checkpoint has happened, whatever becomes of us.
@@ -166,26 +163,22 @@ class Shard:
         self.durable, self._folding_since = progress.offset, None
         context.metrics.count_checkpoint(transaction.summaries.values(), time.monotonic() - started)
 
-    def _changes(self, pending: Pending) -> Iterator[Change]:
-        obsolete = set(self._obsolete())
+    def _changes(self, pending: Pending, offset: int) -> Iterator[Change]:
+        obsolete = set(self._obsolete(offset))
         for change in pending.fold(self._context.models, self.store.state, time.time()):
             obsolete.discard(change.key)
             yield change
         yield from map(Change, obsolete)
 
-    def _obsolete(self) -> Iterator[bytes]:
-        """Keys whose model has been deleted, or that have been idle for too long."""
-        context, oldest = self._context, -math.inf
-        if lifetime := context.settings.state.expire_seconds:
-            # After downtime every key looks idle, until the backlog has been read.
-            settled = time.monotonic() - self._opened > min(lifetime, _SETTLE_SECONDS)
-            if settled and not context.pacer.behind():
-                oldest = time.time() - lifetime
-        live = context.models
+    def _obsolete(self, offset: int) -> Iterator[bytes]:
+        """Keys of deleted models, and keys known to be idle once the shard reaches `offset`."""
+        live, horizon = self._context.models, self._context.horizon
+        if horizon and offset < horizon.routed[self.number]:
+            horizon = None
         return (
             key
             for key, summary in self.summaries.items()
-            if summary.generation not in live or summary.updated < oldest
+            if summary.generation not in live or (horizon and horizon.has_expired(summary))
         )
 
 

@@ -16,7 +16,7 @@ from aiokafka.structs import OffsetAndMetadata
 from stream_app.errors import UserError
 from stream_app.kafka import connection
 from stream_app.messages.catalog import Committed
-from stream_app.messages.limits import MAX_RECORD_BYTES, Unusable
+from stream_app.messages.limits import Unusable
 from stream_app.messages.records import VALUE_SIZE, Records
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor, Delivery
@@ -66,7 +66,6 @@ class Source:
         for records, end in _parts(batch.records, batch.end):
             await context.learn_schemas(records)
             await self.flush()
-            await context.topics_verified()
             if self._acknowledged.epoch != context.registry.catalog.floor(self.partition).epoch:
                 self.cursor = None
                 self._lost.set()
@@ -104,6 +103,7 @@ class Source:
 
     async def _open(self) -> None:
         context, partition = self._context, self.partition
+        await context.refresh_models()
         await context.check_topics()
         catalog = context.registry.catalog
         committed = self._acknowledged
@@ -115,11 +115,12 @@ class Source:
         last = (await context.cluster.offsets(self._topic, [partition], end=True))[partition]
         for generation, position in positions.items():
             if not first <= position <= last:
+                unsure = "" if committed.epoch else ", or the group's offsets were reset"
                 raise UserError(
-                    f'Topic "{self._topic}" was truncated: model'
+                    f'Topic "{self._topic}" was truncated{unsure}: model'
                     f' "{context.models[generation].name}" needs partition {partition} from offset'
                     f" {position}, but it now runs from {first} to {last}. Run `livecurve resume`"
-                    " to go on without the lost records."
+                    " to go on from what is there; nothing is counted twice."
                 )
         self._acknowledged = Committed(catalog.floor(partition).epoch, everyone)
         self._positions = positions
@@ -134,15 +135,15 @@ class Source:
         key, value = records.key(record), records.value(record)
         headers = {
             "reason": fault.reason,
-            "detail": fault.detail[:1000],
+            "detail": fault.detail[:500],
             "topic": self._topic,
             "partition": self.partition,
             "offset": records.offset(record),
         }
-        room = MAX_RECORD_BYTES + (2 << 20)
+        room = self._context.dead_letter_bytes
         if len(key or b"") + len(value or b"") > room:
             headers["truncated"] = "true"
-            key, value = key and key[: 1 << 20], value and value[:MAX_RECORD_BYTES]
+            key, value = key and key[: room // 2], value and value[: room // 2]
         if key is None and value is None:
             key = b""  # aiokafka sends no record without either
         encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]

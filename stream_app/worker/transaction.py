@@ -1,9 +1,12 @@
 """A checkpoint's writes to the changelog and the estimates topic, all or nothing."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import IllegalOperation
 
 from stream_app.config import KafkaSettings
 from stream_app.engine.inbox import Change
@@ -42,25 +45,35 @@ class Transaction:
         self.summaries: dict[bytes, Summary | None] = {}
 
     async def begin(self) -> None:
-        try:
+        with self._plain_failures():
             await self._producer.begin_transaction()
-        except AssertionError:  # how aiokafka says that the producer has already failed
-            raise ConnectionError("the producer has failed") from None
 
     async def send(self, changes: list[Change]) -> None:
         topic, place = self._kafka.estimates, self._shard % self._snapshot_partitions
-        for change in changes:
-            await self._send_entry((change.key, change.state, change.summary))
-            self._sent.append(await self._producer.send(topic, change.snapshot, change.key, place))
-            self.summaries[change.key] = change.summary
+        with self._plain_failures():
+            for key, state, snapshot, summary in changes:
+                await self._send_entry((key, state, summary))
+                self._sent.append(await self._producer.send(topic, snapshot, key, place))
+                self.summaries[key] = summary
 
     async def commit(self, progress: Progress) -> int:
         """Returns the changelog offset that follows the checkpoint."""
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            await self._send_entry((PROGRESS_KEY, stored.dump(progress), None))
-            *_, last = await connection.acknowledged(self._sent)
-            await self._producer.commit_transaction()
+        with self._plain_failures():
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._send_entry((PROGRESS_KEY, stored.dump(progress), None))
+                *_, last = await connection.acknowledged(self._sent)
+                await self._producer.commit_transaction()
         return int(last.offset) + 1
+
+    @contextmanager
+    def _plain_failures(self) -> Iterator[None]:
+        """aiokafka reports a producer that failed in the background as misuse. Find the cause."""
+        try:
+            yield
+        except (AssertionError, IllegalOperation):
+            causes = (sent.exception() for sent in self._sent if sent.done())
+            lost = ConnectionError("the transaction was ended by the broker or another worker")
+            raise next(filter(None, causes), lost) from None
 
     async def _send_entry(self, entry: Entry) -> None:
         key, value, _ = entry

@@ -41,9 +41,11 @@ def test_where_keeps_matching_rows_and_counts_the_others():
 
 
 def test_sentinels_and_bad_weights_are_skipped():
-    kept, skipped = selected([{"x": [-200, 1, 2], "w": [1, 0, 3]}], missing=[-200], weight="w")
+    kept, skipped = selected(
+        [{"x": [-200, 1, 2, 4], "w": [1, 0, 3, 1e300]}], missing=[-200], weight="w"
+    )
     assert kept == {"record": [[2, 3]]}
-    assert skipped == {Skip("missing", "x"): 1, Skip("weight", "w"): 1}
+    assert skipped == {Skip("missing", "x"): 1, Skip("weight", "w"): 2}
 
 
 def test_the_hour_follows_the_zone_through_a_change_of_clocks():

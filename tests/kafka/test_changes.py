@@ -1,5 +1,7 @@
 """Changing models, keys and topics under a deployment that has state."""
 
+import os
+import signal
 import subprocess
 import time
 
@@ -101,13 +103,18 @@ def test_deleted_keys_and_models_leave_tombstones_and_stay_deleted(deploy):
     assert last[b"old/a"] is None and last[b"old/b"] is None
 
 
-def test_idle_keys_expire_and_busy_ones_do_not(deploy):
-    change, _ = running(deploy, 1, "ab", state={"expire_seconds": 5})
-    sent = 1
+def test_idle_keys_expire_and_busy_ones_do_not_even_after_a_pause(deploy):
+    change, worker = running(deploy, 1, "b", state={"expire_seconds": 5})
+    send(change, 1, "a")
+    eventually(lambda: ("old", "a") in change.counts(), "the idle key")
+    os.kill(worker.pid, signal.SIGSTOP)
+    sent, waking = 1, time.monotonic() + 5.5
     while ("old", "a") in change.counts():
         send(change, 1, "b")
         sent += 1
         assert sent < 500
+        if time.monotonic() > waking:
+            os.kill(worker.pid, signal.SIGCONT)
         time.sleep(0.1)
     change.wait_for_counts({("old", "b"): sent})
 
@@ -115,10 +122,12 @@ def test_idle_keys_expire_and_busy_ones_do_not(deploy):
 def test_a_recreated_source_is_named_and_can_be_resumed(deploy):
     change, worker = running(deploy, 5)
     topic = change.topics["observations"]
+    os.kill(worker.pid, signal.SIGSTOP)  # so that it never sees the topic missing
     change.admin.delete_topics([topic])[topic].result()
-    assert f'"{topic}" was deleted' in worker.last_words()
-    change.create_topic(topic, 2)
+    change.create_topic(topic, 4)
     send(change, 20)  # past the old offset, which alone would hide the change
+    os.kill(worker.pid, signal.SIGCONT)
+    assert f'"{topic}" was deleted' in worker.last_words()
     assert "deleted and recreated. Run `livecurve resume`" in change.start_worker().last_words()
     assert "new topic" in command(change, "resume")
     change.start_worker()
@@ -148,6 +157,22 @@ def test_lost_group_offsets_cost_a_replay_and_nothing_else(deploy):
     send(change, 1)
     change.wait_until_idle()
     change.wait_for_counts({("old", "k"): 6})
+
+
+def test_a_compacted_source_is_refused_and_a_small_dead_letter_topic_is_enough(deploy):
+    change = deploy([OLD], partitions=0)
+    change.create_topic(change.topics["observations"], 1, {"cleanup.policy": "compact"})
+    change.create_topic(change.topics["dead_letters"], 1)
+    assert "kafka.allow_compacted" in change.start_worker().last_words()
+    change.configure([OLD], kafka={"allow_compacted": True})
+    change.produce(
+        [("k", b"?" * 1_500_000)], **{"compression.type": "gzip", "message.max.bytes": 2**21}
+    )
+    send(change, 1)
+    change.start_worker()
+    change.wait_for_counts({("old", "k"): 1})
+    [letter] = change.dead_letters()
+    assert dict(letter.headers())["truncated"] == b"true"
 
 
 def test_state_from_a_newer_release_is_refused(deploy):

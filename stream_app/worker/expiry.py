@@ -1,0 +1,44 @@
+"""When a key may be called idle.
+
+The clock alone cannot say: after a pause or an outage, or while another worker is behind, a busy
+key's rows are still on their way.
+"""
+
+import asyncio
+import time
+from typing import NamedTuple
+
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.registry import Registry
+from stream_app.messages.stored import Summary
+
+
+class Horizon(NamedTuple):
+    """At its offset in `routed`, a shard has all rows up to a lifetime past `cutoff`."""
+
+    cutoff: float
+    generations: list[int]
+    routed: dict[int, int]
+
+    def has_expired(self, summary: Summary) -> bool:
+        return summary.updated < self.cutoff and summary.generation in self.generations
+
+
+async def next_horizon(
+    cluster: Cluster, registry: Registry, generations: list[int], lifetime: float
+) -> Horizon:
+    """Wait until the whole group has routed all that is in the source now."""
+    kafka, now = cluster.kafka, time.time()
+    partitions = (await cluster.topics(kafka.observations)).get(kafka.observations)
+    if partitions is None:
+        raise ConnectionError("the source topic is missing")
+    ends = await cluster.offsets(kafka.observations, partitions.leaders, end=True)
+    while any(
+        position < ends[partition]
+        for partition, committed in (await registry.committed(list(ends))).items()
+        for generation, position in registry.catalog.positions(partition, committed).items()
+        if generation in generations
+    ):
+        await asyncio.sleep(1)
+    routed = await cluster.offsets(kafka.routed, range(kafka.shards), end=True)
+    return Horizon(now - lifetime, generations, routed)

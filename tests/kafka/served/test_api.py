@@ -14,7 +14,8 @@ from tests.programs import REPOSITORY
 
 def test_either_worker_gives_every_key_as_it_was_published(fleet):
     fleet.settle()
-    for (model, key), published in fleet.latest.items():
+    for model, key in [*(("winds", key) for key in KEYS), *((m["name"], WORN) for m in MODELS)]:
+        published = fleet.latest[model, key]
         for worker in fleet.pair:
             assert fleet.ask(key_path(model, key), worker) == (200, published)
         assert fleet.ask(f"/api/models/{model}/snapshot?key={quote(key)}") == (200, published)

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # Together within the 30 seconds that Kubernetes and Docker are commonly told to wait.
 DRAIN_SECONDS = 15
 LEAVE_SECONDS = 5
+_COMPILING = "Compiling the estimators, which takes up to a minute, once after an install"
 
 
 def run_worker(settings: Settings) -> None:
@@ -47,7 +48,9 @@ async def _serve(settings: Settings, data_dir: Path) -> None:
         worker = Worker(settings, cluster, data_dir)
         async with serving(worker) as url:
             await worker.context.prepare()
+            notice = asyncio.get_running_loop().call_later(3, log.info, _COMPILING)
             await asyncio.to_thread(warm_up, list(worker.context.models.values()))
+            notice.cancel()
             log.info(
                 'Reading "%s" as "%s"; serving %s',
                 settings.kafka.observations,

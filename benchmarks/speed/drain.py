@@ -21,6 +21,7 @@ from benchmarks.speed.traffic import PARTITIONS, Traffic
 INTERVAL = 5.0
 _START_SECONDS = 90
 _SAMPLE_SECONDS = 0.1
+_WARM_UP_SECONDS = 4
 _MOST_ROWS = 400_000_000  # about 5 GB
 
 
@@ -120,7 +121,7 @@ class Arena:
         while len(rounds) < repeats:
             doing = "warming up" if warm_ups else f"round {len(rounds) + 1} of {repeats}"
             self.stage.say(f"{self.contender.name}: {doing}")
-            size = rate * seconds * (0.4 if warm_ups else 1)
+            size = rate * (min(seconds, _WARM_UP_SECONDS) if warm_ups else seconds)
             done = self.drain(traffic, size, 90 + 6 * seconds)
             too_short = done.seconds - done.waited < seconds / 2 and size < _MOST_ROWS
             if warm_ups:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -60,9 +61,20 @@ def pinned(command: list[str]) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    """Without the caller's own settings for livecurve."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("LIVECURVE_")}
+    """Without the caller's own settings for livecurve, and with bytecode cached as usual."""
+    dropped = ("LIVECURVE_", "PYTHONDONTWRITEBYTECODE")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     return kept | _ONE_THREAD | {"PYTHONPATH": str(REPOSITORY)}
+
+
+def output_of(command: list[str]) -> str:
+    """Run a command to its end on the contender's core."""
+    done = subprocess.run(
+        pinned(command), env=environment(), capture_output=True, text=True, timeout=300
+    )
+    if done.returncode:
+        raise Failed(f"`{' '.join(command)}` failed: {done.stderr[-300:]}")
+    return done.stdout
 
 
 @contextmanager

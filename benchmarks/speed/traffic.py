@@ -98,7 +98,7 @@ def key_name(key: int) -> str:
     return f"T{key:06d}"
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=6)
 def _built(traffic: Traffic) -> dict[int, Block]:
     return {}
 

@@ -15,6 +15,8 @@ def method_class(settings: Settings) -> type[Method]:
     """The method for sized settings, or a ValueError that says what to set."""
     neighbors = settings.kind == "nearest-neighbor"
     if not neighbors and (settings.c is not None or settings.plugin or settings.inputs > 2):
+        if settings.budget:
+            raise ValueError("budget limits cells, but this state's size follows at; leave it out")
         return SumsAtPoints
     recursion_only = {
         "alpha": settings.alpha is not None and not neighbors,

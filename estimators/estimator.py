@@ -113,7 +113,7 @@ class Estimator:
             estimate=curve.estimate,
             lower=curve.lower,
             upper=curve.upper,
-            bandwidth=curve.bandwidth,
+            bandwidth=curve.bandwidth.copy(),
             mse=mse,
             cmse=mean_mse,
             cmse_basis="measured" if measured else "estimated",

@@ -23,7 +23,7 @@ class Drift:
     recent: Floats
     """The curve of the latest observations at the snapshot's points, shaped as its estimate."""
     n: int
-    """How many observations count as the latest."""
+    """How many observations count as the latest: on an alarm, those since the change began."""
     coefficient: int = 0
     """Which of several varying coefficients moved. For a covariate's, `difference` is the change
     in y per standard deviation of that covariate."""

@@ -20,8 +20,6 @@ from estimators.settings import Settings
 from estimators.snapshot import Drift
 from estimators.state import MAX_STATE_BYTES, Reader, require
 
-ALARM = 3.0
-"""The score that raises the alarm: a chance of 1 in 1,000 on a steady stream."""
 FEWEST_ROWS = 128
 SHORTEST_MEMORY = 4
 """Under `half_life` the sample of earlier rows forgets too, but spans this many windows or more."""
@@ -66,7 +64,9 @@ class Monitor:
     def __init__(self, settings: Settings) -> None:
         columns = settings.inputs + settings.covariates + 2
         given = sum(array.nbytes for array in (settings.at, settings.truth) if array is not None)
-        room = (MAX_STATE_BYTES - given - (settings.budget or 1_000_000) - 4096) // (16 * columns)
+        # By default cells take up to 1 MB, or half the limit if they hold covariates.
+        cells = settings.budget or (MAX_STATE_BYTES // 2 if settings.covariates else 1_000_000)
+        room = (MAX_STATE_BYTES - given - cells - 4096) // (16 * columns)
         if settings.drift > room:
             raise ValueError(
                 f"drift is a window of {settings.drift:,} observations, but a state of "
@@ -101,9 +101,6 @@ class Monitor:
         kept = window / max(self._memory[0], window)
         if count >= FEWEST_ROWS and (found := largest_difference(settings, rows, kept)):
             drift = found
-            drift.alarm = drift.score >= ALARM
-            if not drift.alarm:
-                drift.n = min(window, 2 * count // 3)
         plain = _without_memory(settings)
         recent = method_class(plain)(plain)
         if count:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from estimators.method import Rows
 from estimators.settings import Settings
 from estimators.snapshot import Drift
 
+ALARM = 3.0
+"""The score that raises the alarm: a chance of 1 in 1,000 on a steady stream."""
 BINS = 32
 """Ranges start and end at this many quantiles."""
 SPANS = (1, 3, 9)
@@ -80,6 +83,7 @@ def _shift_in_mean(
     mark: Floats,
     residual: Floats,
     noise: Floats,
+    usual: float,
     lags: Floats,
     ordered: int,
     kept: float,
@@ -88,7 +92,8 @@ def _shift_in_mean(
 
     The variance is the larger of the pooled and the sandwich one, raised by the serial correlation
     among the last `ordered` rows, which are consecutive. Of the rest, a share `kept` was sampled,
-    which thins their correlation by as much.
+    which thins their correlation by as much. Noise above `usual` marks a leaf with an outlier,
+    which counts for less in the size of the difference.
     """
     sums, pairs = np.zeros((BINS, 6)), np.zeros((BINS, BINS))
     for row in range(len(bins)):
@@ -98,8 +103,8 @@ def _shift_in_mean(
             sums[here, 0] += score
             sums[here, 1] += score * score
             sums[here, 2] += g * g
-            sums[here, 3] += g * residual[row]
-            sums[here, 4] += g * g / noise[row]
+            sums[here, 3] += g * residual[row] * min(noise[row], usual)
+            sums[here, 4] += g * g * min(1.0, usual / noise[row])
             if row >= len(bins) - ordered:
                 sums[here, 5] += g * g
                 for lag in range(min(len(lags), len(bins) - row - 1)):
@@ -179,11 +184,12 @@ def _mean_candidates(
     rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int, kept: float
 ) -> Iterator[Found]:
     residual, noise, marks = residuals(rows, sizes)
+    usual = 2 * float(np.sort(noise)[-1 - np.count_nonzero(noise) // 10])
     lags = autocorrelation(np.clip(residual[-ordered:], -CLIP, CLIP))
     for index, own in enumerate(bins):
         for size, factors in zip(sizes, marks, strict=True):
             for coefficient, mark in enumerate(factors):
-                found = _shift_in_mean(own, mark, residual, noise, lags, ordered, kept)
+                found = _shift_in_mean(own, mark, residual, noise, usual, lags, ordered, kept)
                 yield Candidate(*found), index, size, coefficient
 
 
@@ -215,29 +221,57 @@ def _score(z: float, tests: float) -> float:
     return max(0.0, -math.log10(-math.expm1(-tests * math.erfc(z / math.sqrt(2)))))
 
 
-def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | None:
-    """Scan rows: a share `kept` of the earlier ones, then the window in order.
+def _onset(settings: Settings, rows: Rows, found: Drift, shortest: int) -> int:
+    """How many rows ago the change began: the split of the window that best explains it."""
+    values = rows.x[:, found.input]
+    within = 1.0 * (np.clip(values, found.low, found.high) == values)
+    if settings.kind == "density":
+        series, counted = within - within.mean(), np.ones(len(within))
+    else:
+        series, counted = np.clip(residuals(rows, [])[0], -CLIP, CLIP) * within, within
+        if found.coefficient:
+            covariate = rows.covariates[:, found.coefficient - 1]
+            series *= np.sign(covariate - np.median(covariate[within > 0]))
+    longest = min(settings.drift, len(within) - shortest)
+    sums, sizes = np.cumsum(series[::-1]), np.cumsum(counted[::-1])
+    lead = (sums - sizes * sums[-1] / sizes[-1]) * np.sign(found.difference or 1.0)
+    evidence = lead / np.sqrt(np.maximum(sizes * (sizes[-1] - sizes), 1))
+    return shortest + int(np.argmax(evidence[shortest - 1 : longest]))
 
-    `alarm` and `recent` are left for the caller to fill.
-    """
-    count = len(rows.y)
-    sizes = sorted({min(settings.drift, 2 * count // 3) // span for span in SPANS})
+
+def _scan(settings: Settings, rows: Rows, kept: float, sizes: list[int]) -> Drift | None:
     search = _share_candidates if settings.kind == "density" else _mean_candidates
-    with np.errstate(all="ignore"):
-        bins = [_bins(values) for values in rows.x.T]
-        candidates = list(search(rows, bins, sizes, min(count, settings.drift), kept))
+    bins = [_bins(values) for values in rows.x.T]
+    candidates = list(search(rows, bins, sizes, min(len(rows.y), settings.drift), kept))
     best, index, size, coefficient = max(candidates, key=lambda found: found[0].z)
     values = rows.x[(bins[index] >= best.first) & (bins[index] <= best.last), index]
     if not (best.z > 0 and len(values) and math.isfinite(best.difference)):
         return None
+    score = _score(best.z, INDEPENDENT_RANGES * len(candidates))
     return Drift(
-        score=_score(best.z, INDEPENDENT_RANGES * len(candidates)),
-        alarm=False,
+        score=score,
+        alarm=score >= ALARM,
         low=float(values.min()),
         high=float(values.max()),
         input=index,
         difference=best.difference,
         recent=np.empty(0),
-        n=size,
+        n=size if score >= ALARM else max(sizes),
         coefficient=coefficient,
     )
+
+
+def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | None:
+    """Scan rows: a share `kept` of the earlier ones, then the window in order.
+
+    On an alarm, the range and the difference come from the rows since the change began, which no
+    fixed span matches. The score stays that of the fixed spans. `recent` is left to the caller.
+    """
+    sizes = sorted({min(settings.drift, 2 * len(rows.y) // 3) // span for span in SPANS})
+    with np.errstate(all="ignore"):
+        found = _scan(settings, rows, kept, sizes)
+        if not (found and found.alarm):
+            return found
+        size = _onset(settings, rows, found, max(sizes[0] // 2, 16))
+        refined = _scan(settings, rows, kept, [size]) or found
+    return replace(refined, score=found.score, alarm=True, n=size)

@@ -49,7 +49,8 @@ def limits(values: Floats, origin: Floats) -> Floats:
     """How far from `origin` each column of a sample of [covariates, y] may sanely lie."""
     values = np.clip(values, -LARGEST, LARGEST)
     middle = np.median(values, axis=0)
-    most, nearly_all = np.quantile(np.abs(values - middle), [0.75, 0.95], axis=0, method="lower")
+    distances = np.sort(np.abs(values - middle), axis=0)
+    most, nearly_all = (distances[int(share * (len(values) - 1))] for share in (0.75, 0.95))
     usual = np.where(most > 0, most, nearly_all)
     return np.where(
         usual > 0, np.minimum(ABSURD * usual + np.abs(middle - origin), LARGEST), LARGEST

@@ -38,6 +38,17 @@ def test_a_local_shift_is_placed_and_sized_in_the_users_units(curve):
     np.testing.assert_allclose(drift.recent - 1e6, 100 * np.sin([1.8, 4.2]) - [0, 50], atol=25)
 
 
+@pytest.mark.parametrize("since", [400, 2100])
+def test_the_recent_curve_is_of_the_rows_since_the_change(since):
+    curve, power = Regression(drift=True), 2000 * np.minimum(2 * X, 1)
+    power[-since:] = np.minimum(power[-since:], 1600)
+    curve.update(X, power + 50 * NOISE)
+    drift = curve.snapshot(at=[0.8]).drift
+    assert drift.n == pytest.approx(since, abs=20)
+    loss = np.clip(4000 * np.linspace(drift.low, drift.high) - 1600, 0, 400).mean()
+    assert (*drift.recent, drift.difference) == pytest.approx((1600, -loss), abs=20)
+
+
 def test_the_input_and_the_coefficient_are_named():
     surface, model = Regression(drift=True), VaryingCoefficient(drift=True)
     surface.update(np.column_stack([Z, X]), np.sin(6 * X) * Z + NOISE + CHANGE)

@@ -19,6 +19,6 @@ def broker(
     from stream_app.local_broker import LocalBroker
 
     with suppress(KeyboardInterrupt), LocalBroker(data_dir, port) as kafka:
-        typer.echo(f"Kafka is ready on {kafka.address}, with data in {data_dir}. Ctrl-C stops it.")
+        typer.echo(f"Kafka is ready on {kafka.address}, with data in {data_dir}.\nCtrl-C stops it.")
         kafka.wait()
         raise UserError(f"Kafka stopped by itself. Its log is {kafka.log}.")

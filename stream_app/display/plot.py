@@ -24,6 +24,7 @@ from stream_app.messages.snapshot import Snapshot
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_LINES = 10
+MAX_LEGEND_INSIDE = 4
 MAX_MAPS = 4
 MAX_PANELS = 24
 
@@ -114,7 +115,10 @@ def _draw_lines(
     if keys > 1:
         title = f"largest {len(shown)} of {keys:,}" if keys > len(shown) else None
         labels = [_label(snapshot) for snapshot in shown]
-        axes.legend(lines, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1))
+        if keys <= MAX_LEGEND_INSIDE:
+            axes.legend(lines, labels, loc="best")
+        else:
+            axes.legend(lines, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1))
     rows = counted(sum(snapshot.n for snapshot in shown), "observation")
     axes.set(xlabel=printable(first.inputs[0]), ylabel=_quantity(first, column))
     axes.set_title(f"{describe_model(first)}\n{rows}, 95% band{'s' * (keys > 1)}")

@@ -136,3 +136,8 @@ def test_a_wrong_setting_gives_a_one_line_cause(secure, listener, change, cause)
     with pytest.raises(UserError, match=cause) as refusal:
         Client(kafka=KafkaSettings(**settings))
     assert "\n" not in str(refusal.value)
+
+
+def test_a_second_broker_is_kept_out_of_a_running_ones_directory(secure):
+    with pytest.raises(UserError, match="Another broker is using"):
+        LocalBroker(secure.folder / "kafka").start()

@@ -189,7 +189,10 @@ def accumulate(
     tiled = (
         plain and (density > 0 or len(monomials) == 3) and not (folded or support[2, 0] or scaled)
     )
-    tile = np.empty((len(terms) + 1 if tiled else 1, STRIDE))
+    height = len(terms) + 1 if tiled else 1
+    spare = np.empty(height * STRIDE + LANES)
+    skip = LANES - int(spare.ctypes.data // np.uint64(8) % np.uint64(LANES))  # to a cache line
+    tile = spare[skip : skip + height * STRIDE].reshape((height, STRIDE))
     sums = tile[1:] if tiled else stored
     if tiled:
         for term in range(len(tile)):

@@ -58,13 +58,14 @@ def spread_on_tile(
 
     `tile` is flat: a row of the points, then a row for each term in the layout's order.
     """
+    per_unit = 1 / unit
     for row in range(len(x)):
         first, last = windows[row, 0], windows[row, 1]
         if last > first:
             first -= first % LANES
             last += -last % LANES
         here, y, h, gain = x[row, 0], values[row, 1], c * plan[row, 0], plan[row, 1]
-        per_h, stretch, wide = 1 / h, h / unit, gain / PILOT_WIDTH
+        per_h, wide = 1 / h, gain * (1 / PILOT_WIDTH)
         if density:
             for j in range(np.uint64(first), np.uint64(last)):
                 pilot = _near_pilot((here - tile[j]) * per_h)
@@ -74,8 +75,8 @@ def spread_on_tile(
                 tile[j + np.uint64(3 * STRIDE)] += wide * pilot
             continue
         for j in range(np.uint64(first), np.uint64(last)):
-            u = min(max((here - tile[j]) * per_h, -32.0), 32.0)
-            pilot, d = _near_pilot(u), u * stretch
+            gap = here - tile[j]
+            pilot, d = _near_pilot(gap * per_h), gap * per_unit
             k, w = gain * pilot * pilot, wide * pilot
             kd, wd = k * d, w * d
             tile[j + np.uint64(STRIDE)] += k

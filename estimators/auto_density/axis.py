@@ -12,14 +12,16 @@ from numba import njit
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_density.bins import bin_edges, widen
-from estimators.auto_density.warp import bulk_length, choose_bend, probe, straight_knee
+from estimators.auto_density.bins import Ranges, bin_edges, rebin, widen
+from estimators.auto_density.filters import likelihood
+from estimators.auto_density.margins import Strips
+from estimators.auto_density.warp import Scale, candidate_scales
 from estimators.cells.deposit import locate
 
 ATOM_ROWS = 8
 ATOM_RATIO = 5.0
-"""An atom is one value of ATOM_ROWS rows or more, this many times as heavy as all but one of its six
-neighbours. Lower would take the peak of a rounded density for an atom."""
+"""An atom is one value of ATOM_ROWS rows or more, this many times as heavy as all but one of its
+six neighbours. Lower would take the peak of a rounded density for an atom."""
 DISCRETE_VALUES = 15
 DISCRETE_TIES = 4
 """So few values, each seen so often on average, are all atoms. More are read as rounding."""
@@ -28,18 +30,12 @@ STRAY_GAP = 0.5
 """Strays are at most STRAY_SHARE of the weight, beyond a gap of STRAY_GAP times the bulk."""
 SPIKE_WIDTH = 0.01
 """A spike's half-width, as a share of the range that is smoothed."""
+STRAY_WIDTH = 0.5
+"""A stray says little of where the next will be: its half-width is this share of its distance."""
+TRIAL_BINS = 128
+"""Scales are compared on a quarter of the bins, to save time, but on no fewer than this."""
 SIGNED_ROWS = 20
 """From this many rows, a density with no negative value is not padded to below 0."""
-
-
-class Strips(NamedTuple):
-    """The weight along one input."""
-
-    low: Floats
-    high: Floats
-    weight: Floats
-    rows: float
-    """The effective number of rows in all."""
 
 
 class Axis(NamedTuple):
@@ -53,12 +49,10 @@ class Axis(NamedTuple):
     """(bins + 1,), or empty if there are only spikes."""
     spikes: Floats
     """(3, spikes): each triangle's left foot, tip and right foot. They do not overlap."""
-    smooth: NDArray[np.bool_]
-    """Which strips go into the bins. Each of the others is a spike."""
-    starts: Floats
-    """With `stops` and `weight`, the strips that go into the bins."""
-    stops: Floats
-    weight: Floats
+    spiked: NDArray[np.bool_]
+    """Which strips are spikes."""
+    ranges: Ranges
+    """The other strips, which go into the bins."""
 
     @property
     def bins(self) -> int:
@@ -77,37 +71,52 @@ class Axis(NamedTuple):
         return _basis(x, self.edges, self.spikes, self.period > 0)
 
 
-def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: int) -> Axis:
-    """Lay out an input whose support is within `lower` to `upper`, or is circular."""
+def build_axis(
+    strips: Strips, rows: float, lower: float, upper: float, period: float, bins: int
+) -> Axis:
+    """Lay out an input of so many effective `rows`, within `lower` to `upper` or circular."""
     origin = float(strips.low[len(strips.low) // 2])
-    low, high, weight = strips.low - origin, strips.high - origin, strips.weight
+    low, high = strips.low - origin, strips.high - origin
     floor, ceiling = lower - origin, upper - origin
     if period:
         floor = (low[0] + high[-1] - period) / 2
         ceiling = floor + period
-    smooth = ~_find_atoms(low, high, weight, strips.rows)
+    atoms = _find_atoms(low, high, strips.weight, rows)
+    smooth = (~atoms).nonzero()[0]
+    ranges = Ranges(*widen(low[smooth], high[smooth], floor, ceiling), strips.weight[smooth])
 
-    edges = starts = stops = np.empty(0)
-    if smooth.any():
-        starts, stops = widen(low[smooth], high[smooth], floor, ceiling)
-        weight = weight[smooth]
-        if period:
-            edges = np.linspace(floor, ceiling, bins + 1)
-        else:
-            signed = strips.rows >= SIGNED_ROWS and strips.low[smooth][0] >= 0
-            start = max(floor, -origin) if signed else floor
-            probes = probe(starts, stops, weight)
-            centre, knee = choose_bend(probes)
-            if not knee:
-                centre, knee = probes[len(probes) // 2], straight_knee(probes)
-            bulk = bulk_length(probes, centre, knee)
-            kept = _not_strays(low[smooth], high[smooth], weight, centre, knee, bulk)
-            smooth[smooth.copy()], weight = kept, weight[kept]
-            starts, stops = widen(low[smooth], high[smooth], start, ceiling)
-            first, last = _padded(starts, stops, weight, weight.sum() / strips.rows, start, ceiling)
-            edges = bin_edges(starts, stops, first, last, centre, knee, bulk, bins)
-    spikes = _triangles(low[~smooth], high[~smooth], edges, origin, floor, ceiling)
-    return Axis(origin, period, floor, edges, spikes, smooth, starts, stops, weight)
+    if not len(smooth):
+        edges = np.empty(0)
+    elif period:
+        edges = np.linspace(floor, ceiling, bins + 1)
+    else:
+        signed = rows >= SIGNED_ROWS and strips.low[smooth[0]] >= 0
+        limits = max(floor, -origin) if signed else floor, ceiling
+        scales = candidate_scales(*ranges)
+        start, stop = _without_strays(low[smooth], high[smooth], ranges.weight, *scales[-1])
+        smooth = smooth[start:stop]
+        ranges = Ranges(*widen(low[smooth], high[smooth], *limits), strips.weight[smooth])
+        edges = _best_edges(ranges, scales, rows, limits, bins)
+
+    spiked = np.ones(len(low), np.bool_)
+    spiked[smooth] = False
+    spikes = _triangles(low[spiked], high[spiked], atoms[spiked], edges, origin, floor, ceiling)
+    return Axis(origin, period, floor, edges, spikes, spiked, ranges)
+
+
+def _best_edges(
+    ranges: Ranges, scales: list[Scale], rows: float, limits: tuple[float, float], bins: int
+) -> Floats:
+    """The edges of the bins, on the scale that fits best."""
+    ends = _padded(*ranges, 1 / rows, *limits)
+
+    def fit_on(scale: Scale) -> float:
+        edges = bin_edges(ranges.starts, ranges.stops, *ends, *scale, max(bins // 4, TRIAL_BINS))
+        raw = rebin(ranges.weight[None], *ranges, edges)[0]
+        return likelihood(raw, edges[1:] - edges[:-1], rows)
+
+    scale = max(scales, key=fit_on) if len(scales) > 1 else scales[0]
+    return bin_edges(ranges.starts, ranges.stops, *ends, *scale, bins)
 
 
 @njit(cache=True, error_model="numpy")
@@ -133,9 +142,10 @@ def _find_atoms(low: Floats, high: Floats, weight: Floats, rows: float) -> NDArr
 
 
 @njit(cache=True, error_model="numpy")
-def _not_strays(
+def _without_strays(
     low: Floats, high: Floats, weight: Floats, centre: float, knee: float, bulk: float
-) -> NDArray[np.bool_]:
+) -> tuple[int, int]:
+    """The first strip that is no stray, and the first after it that is one."""
     count, total = len(low), 0.0
     for k in range(count):
         total += weight[k]
@@ -149,10 +159,7 @@ def _not_strays(
             elif gap > STRAY_GAP * bulk:
                 stop = k
                 break
-    kept = np.empty(count, np.bool_)
-    for k in range(count):
-        kept[k] = start <= k < stop or high[stop - 1] == low[start]
-    return kept
+    return (start, stop) if high[stop - 1] > low[start] else (0, count)
 
 
 @njit(cache=True, error_model="numpy")
@@ -175,22 +182,30 @@ def _padded(
 
 @njit(cache=True, error_model="numpy")
 def _triangles(
-    low: Floats, high: Floats, edges: Floats, origin: float, floor: float, ceiling: float
+    low: Floats,
+    high: Floats,
+    atoms: NDArray[np.bool_],
+    edges: Floats,
+    origin: float,
+    floor: float,
+    ceiling: float,
 ) -> Floats:
     count, bins = len(low), len(edges) - 1
     spikes = np.empty((3, count))
     for k in range(count):
         spikes[1, k] = (low[k] + high[k]) / 2
-    near = np.empty(count, np.uint64)
+    near = np.empty(count, np.int64)
     locate(edges[:bins], spikes[1], near)
     for k in range(count):
-        tip, place = spikes[1, k], np.int64(near[k])
+        tip, place = spikes[1, k], near[k]
         if bins > 0:
             half = SPIKE_WIDTH * min(bins * (edges[place + 1] - edges[place]), edges[-1] - edges[0])
         elif count > 1:
             half = SPIKE_WIDTH * (high[-1] - low[0])
         else:
             half = min(SPIKE_WIDTH * abs(origin), 0.5) if origin else SPIKE_WIDTH
+        if not atoms[k]:
+            half = max(half, STRAY_WIDTH * max(edges[0] - tip, tip - edges[-1]))
         half = max(half, high[k] - tip, 1e-14 * max(abs(tip), abs(origin)), 1e-150)
         if k:
             half = min(half, (tip - spikes[1, k - 1]) / 2)
@@ -206,10 +221,10 @@ def _basis(
 ) -> tuple[NDArray[np.int64], Floats]:
     bins = max(len(edges) - 1, 0)
     index, density = np.zeros((len(x), 3), np.int64), np.zeros((len(x), 3))
-    found = np.empty(len(x), np.uint64)
+    found = np.empty(len(x), np.int64)
     locate(edges[:bins], x, found)
     for point in range(len(x) if bins else 0):
-        k = np.int64(found[point])
+        k = found[point]
         width = edges[k + 1] - edges[k]
         if not (edges[0] <= x[point] <= edges[-1] and width > 1e-300):
             continue
@@ -228,7 +243,7 @@ def _basis(
 
     locate(spikes[0], x, found)
     for point in range(len(x) if spikes.shape[1] else 0):
-        k = np.int64(found[point])
+        k = found[point]
         left, tip, right = spikes[0, k], spikes[1, k], spikes[2, k]
         if left <= x[point] <= right and right - left > 1e-300:
             foot = left if x[point] < tip else right

@@ -1,6 +1,7 @@
 """From one input's strips to the bins on which its density is smoothed."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -10,11 +11,19 @@ from estimators.arrays import Floats
 REAL_GAP = 4.0
 """Strips share the gap between them, which smooths over rounding, unless it is this many times both
 a strip's width and its other gap. Higher smears the edge of a cluster further into empty space."""
-LONGEST_GAP = 0.25
+LONGEST_GAP = 1.0
 """No gap or strip gets more bins than this share of the bulk does, so far clusters stay resolved.
 Lower lets more of the smoothing leak across a gap."""
-MOST_LENGTH = 4.0
+MOST_LENGTH = 16.0
 """The bins cover at most this many times the bulk, however many gaps there are."""
+
+
+class Ranges(NamedTuple):
+    """Sorted strips, each widened to the range that its rows stand for."""
+
+    starts: Floats
+    stops: Floats
+    weight: Floats
 
 
 @njit(cache=True, error_model="numpy")
@@ -80,13 +89,13 @@ def bin_edges(
 
 @njit(cache=True, error_model="numpy")
 def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> Floats:
-    """Share each strip's row of `table` among the bins, giving (bins, columns).
+    """Share each strip's column of `table` among the bins, giving (len(table), bins).
 
     Within a strip the cumulative weight is a monotone cubic whose slope at each end is the density
     there, so that the strips leave no staircase for the smoother to find.
     """
     count, bins = len(starts), len(edges) - 1
-    binned = np.zeros((bins, table.shape[1]))
+    binned = np.zeros((len(table), bins))
     place = 0
     for k in range(count):
         width = stops[k] - starts[k]
@@ -100,8 +109,8 @@ def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: F
             if place < bins - 1 and edges[place + 1] < stops[k]:
                 t = (edges[place + 1] - starts[k]) / width
                 share = t * t * (3 - 2 * t) + t * (1 - t) * (left * (1 - t) - right * t)
-            for column in range(table.shape[1]):
-                binned[place, column] += (share - done) * table[k, column]
+            for line in range(len(table)):
+                binned[line, place] += (share - done) * table[line, k]
             done = share
             place += done < 1.0
     return binned

@@ -24,12 +24,16 @@ CUTOFF_RATIO = 1.18
 PENALTY = 2.4
 """What a degree of freedom costs. 2 is unbiased; more makes spurious wiggles rarer."""
 TEMPERATURE = 2.0
-"""Filters are weighted by exp(-risk / this). 0 would pick one, and jump from snapshot to snapshot."""
+"""Filters are weighted by exp(-risk / this). 0 would pick one, and jump between snapshots."""
 LEASH = (0.3, 2.0)
 """The estimate stays within these multiples of a Gaussian kernel's. That keeps it positive near
 every row, and stops a high order's ripples from showing where there are none."""
-CAUTION = 1.3
-"""Serial correlation is measured roughly, so this many times its excess variance is allowed for."""
+BIAS = 2.3
+"""Scales a second pass's squared change up to the squared bias. More widens the bands at kinks."""
+CHANCE = 1.35
+"""Up to this ratio of the folds' variance to that of independent rows is put down to chance."""
+CAUTION = 2.0
+"""Beyond that the variance grows by this many times the excess, which is measured only roughly."""
 
 
 class Smoothed(NamedTuple):
@@ -48,53 +52,63 @@ class _Family(NamedTuple):
     """(filters, bins); `squares` is their square and `freedom` their sums."""
     squares: Floats
     freedom: Floats
+    unblur: Floats
+    """Undoes binning and linear interpolation, which add a quarter of a bin squared of variance."""
 
 
 def smooth(folds: Floats, ends: Sequence[Ends], shares: Floats, rows: float) -> Smoothed:
-    """Smooth masses shaped (bins of each input..., folds), from a sample of `rows` and mass 1.
+    """Smooth masses shaped (folds, bins of each input...), from a sample of `rows` and mass 1.
 
     `shares` is each fold's share of that whole sample, of which these bins may hold a part.
     """
-    families = [_family(size, end) for size, end in zip(folds.shape, ends, strict=False)]
-    for axis, end in enumerate(ends):
-        folds = _transform(folds, axis, end, inverse=False)
-    spectrum = folds @ np.ones(len(shares))
-    total = math.prod(len(f.frequency) ** 0.5 for f, e in zip(families, ends) if e != "spikes")
-    total *= spectrum[tuple(slice(None) if end == "spikes" else 0 for end in ends)].sum()
-    noise = total / rows / spectrum.size
+    families = [_family(size, end) for size, end in zip(folds.shape[1:], ends, strict=True)]
+    total = folds.sum()
+    folds = _transform(folds, ends, inverse=False)
+    spectrum = folds.sum(axis=0)
+    noise = total / rows / spectrum.size  # The variance of a coefficient.
+    gain = _average_filter(families, spectrum * spectrum / noise)
+    gain2 = gain * gain
 
-    power = spectrum * spectrum / noise
+    lines = [gain2] if len(ends) == 1 else [gain2[:, 0], gain2[0]]
+    bandwidth = [
+        0.0 if end == "spikes" else len(line) / (2 * math.sqrt(math.pi) * line.sum())
+        for line, end in zip(lines, ends, strict=True)
+    ]
+    gaussian = _outer([_gaussian(*pair) for pair in zip(families, bandwidth, strict=True)])
+    # What a second pass of the filter would take away, T (1 - T), shows where the first is biased.
+    unblur = _outer([family.unblur for family in families])
+    filtered = np.array([gain * unblur, gaussian, gain - gain2]) * spectrum
+    sharp, gentle, bias = _transform(filtered, ends, inverse=True)
+    gentle = np.maximum(gentle, 0.0)
+    mass = np.minimum(np.maximum(sharp, LEASH[0] * gentle), LEASH[1] * gentle)
+    mass *= total / mass.sum()
+
+    # A mass has variance mass * (leverage - mass) / rows, as a multinomial count has.
+    leverage = _leverage(gain2, ends)
+    variance = np.maximum(leverage - mass, 0.0) * (_inflation(folds, gain2, shares, noise) / rows)
+    return Smoothed(mass, variance + BIAS * bias * bias / (mass + leverage / rows), bandwidth)
+
+
+def likelihood(raw: Floats, widths: Floats, rows: float) -> float:
+    """How well one reflected input is fitted on these bins: Akaike's criterion, for each row."""
+    size, total = len(raw), raw.sum()
+    spectrum = _transform(raw, ["reflected"], inverse=False)
+    gain = _average_filter(
+        [_family(size, "reflected")], spectrum * spectrum * (rows * size / total)
+    )
+    freedom = gain.sum()
+    mass = _transform(gain * spectrum, ["reflected"], inverse=True)
+    mass = np.maximum(mass, LEASH[0] * freedom / size / rows)  # A share of one row's own bump.
+    return raw @ np.log(mass / widths) / total - PENALTY / 2 * freedom / (rows * total)
+
+
+def _average_filter(families: Sequence[_Family], power: Floats) -> Floats:
+    """The filters, weighted by their risk. `power` is each coefficient's square over its noise."""
     risk = _apply([family.squares for family in families], power)
     risk -= 2 * _apply([family.filters for family in families], power)
     risk += PENALTY * _outer([family.freedom for family in families])
     votes = np.exp(np.maximum(risk.min() - risk, -100) / TEMPERATURE)
-    gain = _apply([family.filters.T for family in families], votes / votes.sum())
-
-    gain2 = gain * gain
-    bandwidth, gaussians = [], []
-    for axis, family in enumerate(families):
-        line = gain2 if gain2.ndim == 1 else gain2[0] if axis else gain2[:, 0]
-        width = 0.0 if ends[axis] == "spikes" else len(line) / (2 * math.sqrt(math.pi) * line.sum())
-        bandwidth.append(width)
-        gaussians.append(
-            np.exp(np.maximum(-0.5 * (family.frequency * (math.pi * width / len(line))) ** 2, -50))
-        )
-
-    estimates = np.array([gain * spectrum, _outer(gaussians) * spectrum])
-    error = gain
-    for axis, end in enumerate(ends):
-        estimates = _transform(estimates, axis + 1, end, inverse=True)
-        error = _pointwise(error, axis, end)
-    gentle = np.maximum(estimates[1], 0.0)
-    mass = np.minimum(np.maximum(estimates[0], LEASH[0] * gentle), LEASH[1] * gentle)
-    mass *= total / mass.sum()
-
-    independent = noise * gain2.sum() * (1 - shares @ shares)
-    inflation = 1.0
-    if shares.max() < 0.75:
-        between = np.square(folds - spectrum[..., None] * shares).reshape(-1, len(shares))
-        inflation += CAUTION * max((gain2.reshape(-1) @ between).sum() / independent - 1, 0.0)
-    return Smoothed(mass, np.maximum(error, 0.0) * (inflation / rows), bandwidth)
+    return _apply([family.filters.T for family in families], votes / votes.sum())
 
 
 @lru_cache(maxsize=32)
@@ -108,7 +122,8 @@ def _family(size: int, ends: Ends) -> _Family:
             frequency = 2 * np.minimum(frequency, size - frequency)
         cutoffs = 0.7 * CUTOFF_RATIO ** np.arange(math.log(size) / math.log(CUTOFF_RATIO))
         filters = np.vstack([1 / (1 + (frequency / cutoffs[:, None]) ** r) for r in ORDERS])
-    return _Family(frequency, filters, filters * filters, filters.sum(axis=1))
+    unblur = 1 + (math.pi * frequency / size) ** 2 / 8 * (ends != "spikes")
+    return _Family(frequency, filters, filters * filters, filters.sum(axis=1), unblur)
 
 
 def _apply(matrices: Sequence[Floats], array: Floats) -> Floats:
@@ -121,30 +136,47 @@ def _outer(vectors: Sequence[Floats]) -> Floats:
     return vectors[0] if len(vectors) == 1 else np.outer(*vectors)
 
 
-def _transform(array: Floats, axis: int, ends: Ends, inverse: bool) -> Floats:
-    """To or from orthonormal coefficients. Hartley's transform is its own inverse."""
-    from scipy import fftpack
+def _gaussian(family: _Family, bandwidth: float) -> Floats:
+    """The filter of a Gaussian kernel whose standard deviation is so many bins."""
+    scaled = family.frequency * (math.pi * bandwidth / len(family.frequency))
+    return np.exp(np.maximum(-0.5 * scaled * scaled, -50))
 
-    if ends == "reflected":
-        return fftpack.dct(array, 3 if inverse else 2, axis=axis, norm="ortho")
-    if ends == "circular":
-        waves = np.fft.fft(array, axis=axis, norm="ortho")
-        return waves.real - waves.imag
+
+def _inflation(folds: Floats, gain2: Floats, shares: Floats, noise: float) -> float:
+    """How many times more the estimate varies than on independent rows, to judge by the folds."""
+    if shares.max() > 0.75:
+        return 1.0
+    folds = folds.reshape(len(shares), -1)
+    departures = folds - shares[:, None] * folds.sum(axis=0)
+    between = ((departures * departures) @ gain2.reshape(-1)).sum()
+    independent = noise * gain2.sum() * (1 - shares @ shares)
+    return 1 + CAUTION * max(between / independent - CHANCE, 0.0)
+
+
+def _transform(array: Floats, ends: Sequence[Ends], inverse: bool) -> Floats:
+    """The last axes to or from orthonormal coefficients. Hartley's transform is its own inverse."""
+    import scipy.fftpack
+
+    for axis, end in enumerate(ends, -len(ends)):
+        if end == "reflected":
+            array = scipy.fftpack.dct(array, 3 if inverse else 2, axis=axis, norm="ortho")
+        elif end == "circular":
+            waves = np.fft.fft(array, axis=axis, norm="ortho")
+            array = waves.real - waves.imag
     return array
 
 
-def _pointwise(gain: Floats, axis: int, ends: Ends) -> Floats:
-    """The sum over k of T(k) times the square of basis function k, in each bin.
+def _leverage(gain2: Floats, ends: Sequence[Ends]) -> Floats:
+    """In each bin, the sum over k of T(k)^2 times basis function k squared.
 
-    With T^2 this would be the variance. T adds the squared bias to be expected if T is the best
-    filter, as in Wahba's intervals for splines. It doubles towards a reflecting end.
+    It is even, except that it doubles towards a reflecting end: 2 cos^2(k t) = 1 + cos(2 k t).
     """
-    if ends == "spikes":
-        return gain
-    size = gain.shape[axis]
-    lines = gain.swapaxes(0, axis)
-    doubled = np.zeros(lines.shape)  # 2 cos^2(k t) = 1 + cos(2 k t)
-    doubled[0] = lines.sum(axis=0) / math.sqrt(size)
-    if ends == "reflected":
-        doubled[2::2] = lines[1 : size // 2] / math.sqrt(2 * size)
-    return _transform(doubled, 0, "reflected", inverse=True).swapaxes(0, axis)
+    for axis, end in enumerate(ends):
+        if end != "spikes":
+            lines, size = gain2.swapaxes(axis, -1), gain2.shape[axis]
+            doubled = np.zeros(lines.shape)
+            doubled[..., 0] = lines.sum(axis=-1) / math.sqrt(size)
+            if end == "reflected":
+                doubled[..., 2::2] = lines[..., 1 : size // 2] / math.sqrt(2 * size)
+            gain2 = _transform(doubled, ["reflected"], inverse=True).swapaxes(axis, -1)
+    return gain2

@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_density.axis import Axis, Strips, build_axis
+from estimators.auto_density.axis import Axis, build_axis
 from estimators.auto_density.bins import rebin
 from estimators.auto_density.filters import Ends, smooth
-from estimators.cells import FOLDS, Cells
+from estimators.auto_density.margins import tabulate
+from estimators.cells import Cells
 from estimators.settings import Settings
 
 GRID_POINTS = {1: 101, 2: 32}
 GRID_TAIL = 0.0005
 """The default grid leaves out this much mass at each end."""
+GRID_MISFIT = 0.02
+"""If lines between evenly spaced points would misplace this much, the points follow the bends."""
 GRID_SPIKE = 0.01
-"""It takes in the spikes that have at least this much."""
+"""The grid takes in the spikes that have at least this much."""
 
 
 class Fit(NamedTuple):
@@ -64,18 +67,15 @@ def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     """Fit to one or more cells, on `bins` bins for each input."""
     total = cells.weight.sum()
     rows = max(total * (total / cells.weight2.sum()), 1.0)
-    table, strips = _tabulate(cells, total, rows)
+    table, margins = tabulate(cells)
+    shares = table.reshape(len(table), -1).sum(axis=1)
+    supports = zip(
+        settings.lower.tolist(), settings.upper.tolist(), settings.period.tolist(), strict=True
+    )
     axes = [
-        build_axis(*arguments, bins)
-        for arguments in zip(
-            strips,
-            settings.lower.tolist(),
-            settings.upper.tolist(),
-            settings.period.tolist(),
-            strict=True,
-        )
+        build_axis(strips, rows, *support, bins)
+        for strips, support in zip(margins, supports, strict=True)
     ]
-    shares = np.ones(len(cells.weight)) @ cells.fold_weight / total
 
     shape = [axis.bins + axis.spikes.shape[1] for axis in axes]
     mass, error, widths = np.zeros(shape), np.zeros(shape), np.zeros(len(axes))
@@ -83,7 +83,7 @@ def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     for ends in itertools.product(*map(_parts, axes)):
         block, where = table, []
         for number, (axis, end) in enumerate(zip(axes, ends, strict=True)):
-            block = _binned(block.swapaxes(0, number), axis, end).swapaxes(0, number)
+            block = _binned(block.swapaxes(1 + number, -1), axis, end).swapaxes(1 + number, -1)
             where.append(slice(axis.bins, None) if end == "spikes" else slice(axis.bins))
         if block.any():
             mass[*where], error[*where], bandwidth = smooth(block, ends, shares, rows)
@@ -94,34 +94,19 @@ def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     return Fit(axes, mass, error, np.array(bandwidth))
 
 
-def _tabulate(cells: Cells, total: float, rows: float) -> tuple[Floats, list[Strips]]:
-    """Each cell's share in each fold, (strips of each input..., folds), and each input's strips."""
-    if cells.low.shape[1] == 1:
-        strips = Strips(cells.low[:, 0], cells.high[:, 0], cells.weight / total, rows)
-        return cells.fold_weight / total, [strips]
-    margins, slots = [], []
-    for axis in range(2):
-        _, first, slot = np.unique(cells.slot[:, axis], return_index=True, return_inverse=True)
-        weight = np.bincount(slot, cells.weight / total)
-        margins.append(Strips(cells.low[first, axis], cells.high[first, axis], weight, rows))
-        slots.append(slot)
-    table = np.zeros((len(margins[0].low), len(margins[1].low), FOLDS))
-    table[*slots] = cells.fold_weight / total
-    return table, margins
-
-
 def _parts(axis: Axis) -> list[Ends]:
     parts: list[Ends] = ["circular" if axis.period else "reflected"] if axis.bins else []
     return [*parts, "spikes"] if axis.spikes.size else parts
 
 
 def _binned(table: Floats, axis: Axis, ends: Ends) -> Floats:
-    """Turn the first dimension of the table from strips into bins, or into spikes."""
+    """Turn the last dimension of the table from strips into bins, or into spikes."""
     if ends == "spikes":
-        return table[~axis.smooth]
-    flat = table.compress(axis.smooth, axis=0).reshape(len(axis.weight), -1)
-    binned = rebin(np.ascontiguousarray(flat), axis.starts, axis.stops, axis.weight, axis.edges)
-    return binned.reshape(axis.bins, *table.shape[1:])
+        return table[..., axis.spiked]
+    if axis.spikes.size:
+        table = table[..., ~axis.spiked]
+    flat = np.ascontiguousarray(table).reshape(-1, table.shape[-1])
+    return rebin(flat, *axis.ranges, axis.edges).reshape(*table.shape[:-1], axis.bins)
 
 
 def _marginal(mass: Floats, axis: int) -> Floats:
@@ -146,9 +131,23 @@ def _grid_line(axis: Axis, mass: Floats, count: int) -> tuple[Floats, Floats]:
         if axis.period:
             first, last = 0, axis.bins - 1
         places = first + np.arange(count) * ((last + 1 - first) / (count - 1))
+        if count == GRID_POINTS[1]:
+            places = _resolving(places, mass[: axis.bins])
         x = np.interp(places, np.arange(axis.bins + 1), axis.edges)
     if axis.spikes.size:
         shown = mass[axis.bins :] >= min(GRID_SPIKE, mass.max())
         x = np.unique(np.append(x, axis.spikes[:, shown]))
     steps = np.concatenate([[0.0], x[1:] - x[:-1], [0.0]])
     return x + axis.origin, (steps[1:] + steps[:-1]) / 2
+
+
+def _resolving(places: Floats, mass: Floats) -> Floats:
+    """Evenly spaced places among the bins, or as many that resolve a peak those would miss."""
+    bins = np.arange(round(places[0]), round(places[-1]))
+    centres, mass = bins + 0.5, mass[bins]
+    drawn = np.interp(centres, places, np.interp(places, centres, mass))
+    if np.abs(drawn - mass).sum() <= GRID_MISFIT * mass.sum():
+        return places
+    bend = np.sqrt(np.abs(np.convolve(np.pad(mass, 1, "edge"), [1, -2, 1], "valid")))
+    need = np.append(0.0, np.cumsum(bend + bend.mean() / 2))
+    return np.interp(np.linspace(0, need[-1], len(places)), need, np.append(bins, bins[-1] + 1))

@@ -10,7 +10,7 @@ from estimators.auto_density.quantiles import distribution_knots
 from estimators.cells import Cells, CellStore
 from estimators.method import QUANTILES, Curve, ErrorTerm
 
-BINS_PER_STRIP = {1: 3.0, 2: 1.25}
+BINS_PER_STRIP = {1: 1.5, 2: 1.25}
 """Bins are finer than strips, so that they lose nothing more. Their number is a power of two."""
 MOST_BINS = 16_384
 ERROR_RATE = {1: 0.85, 2: 0.75}
@@ -19,7 +19,7 @@ Z_95 = 1.96
 
 
 class AutoDensity(CellStore):
-    """A density of one or two inputs, with its range, scale, width and order found from the data."""
+    """A density of one or two inputs, whose range, scale, width and order come from the data."""
 
     name = "auto"
 
@@ -83,8 +83,8 @@ class AutoDensity(CellStore):
 
     def _knots(self) -> Floats:
         cells = self.cells()
-        extents = (array.reshape(-1) for array in (cells.low, cells.mean, cells.high))
-        return distribution_knots(*extents, cells.weight, cells.weight2)
+        low, mean, high = (array.reshape(-1) for array in (cells.low, cells.mean, cells.high))
+        return distribution_knots(low, mean, high, cells.weight, cells.weight2)
 
     def _fit(self) -> Fit | None:
         cells = self.cells()

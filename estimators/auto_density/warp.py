@@ -5,6 +5,7 @@ the peak of a skewed or heavy-tailed density and wide in its tail.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,16 +14,37 @@ from estimators.arrays import Floats
 
 PROBES = 32
 """How many quantiles stand for the data when a scale is chosen."""
-KNEES = 9
+KNEES = 10
 """How many knees are tried at each centre."""
 WORTHWHILE = 0.04
 """The gain in log-likelihood per row that a bent scale must bring. Lower bends milder skews."""
+SHARPEST = 3.0
+"""A knee at the mode is at least this many times the width of the densest tenth of the data. A
+sharper one would put a cusp on the peak."""
 STRAIGHT = 1e3
 """A knee this many times the data's span leaves the scale linear."""
 
 
+class Scale(NamedTuple):
+    centre: float
+    knee: float
+    bulk: float
+    """The length in v of the bulk of the data."""
+
+
+def candidate_scales(starts: Floats, stops: Floats, weight: Floats) -> list[Scale]:
+    """The linear scale, and a bent one if the weighted ranges are skewed or heavy-tailed."""
+    probes = _probe(starts, stops, weight)
+    straight = probes[PROBES // 2], STRAIGHT * max(probes[-2] - probes[1], 1e-290)
+    return [
+        Scale(centre, knee, _bulk_length(probes, centre, knee))
+        for centre, knee in (straight, _bend(probes))
+        if knee
+    ]
+
+
 @njit(cache=True, error_model="numpy")
-def probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
+def _probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
     """The middles of PROBES equal shares of the weight, between the 0.2% and 99.8% quantiles."""
     total = 0.0
     for k in range(len(weight)):
@@ -39,13 +61,7 @@ def probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
 
 
 @njit(cache=True, error_model="numpy")
-def straight_knee(probes: Floats) -> float:
-    """A knee that leaves the bulk of the data linear."""
-    return STRAIGHT * max(probes[-2] - probes[1], 1e-290)
-
-
-@njit(cache=True, error_model="numpy")
-def choose_bend(probes: Floats) -> tuple[float, float]:
+def _bend(probes: Floats) -> tuple[float, float]:
     """The centre and knee that make the probes most nearly normal, as Box and Cox would choose.
 
     The centre is at the mode, for heavy tails, or just outside either end, for skew. The knee is 0
@@ -61,11 +77,11 @@ def choose_bend(probes: Floats) -> tuple[float, float]:
         return best_centre, best_knee
     best = _likelihood(probes, probes[mode], STRAIGHT * span) + WORTHWHILE
     for step in range(KNEES):
-        knee = span * (narrowest / 8 / span) ** ((step + 1) / KNEES)
+        knee = span * (narrowest / 50 / span) ** ((step + 1) / KNEES)
         peak = (probes[mode + 1] + probes[mode + 2]) / 2
         end = probes[0] - knee if peak - probes[1] < probes[-2] - peak else probes[-1] + knee
         for centre in (peak, end):
-            if centre == end or knee > narrowest:
+            if centre == end or knee > SHARPEST * narrowest:
                 likelihood = _likelihood(probes, centre, knee)
                 if likelihood > best:
                     best, best_centre, best_knee = likelihood, centre, knee
@@ -87,7 +103,7 @@ def _likelihood(probes: Floats, centre: float, knee: float) -> float:
 
 
 @njit(cache=True, error_model="numpy")
-def bulk_length(probes: Floats, centre: float, knee: float) -> float:
+def _bulk_length(probes: Floats, centre: float, knee: float) -> float:
     """The length in v of the data between the inner probes, not counting wide gaps."""
     steps = np.empty(PROBES - 1)
     for k in range(PROBES - 1):

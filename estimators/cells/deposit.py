@@ -13,6 +13,7 @@ from estimators.cells.layout import (
     LOW,
     MEAN,
     ROOM,
+    SMALLEST,
     WEIGHT,
     WEIGHT2,
 )
@@ -22,19 +23,20 @@ BLOCK = 128
 
 
 @njit(cache=True, error_model="numpy")
-def locate(edges: Floats, values: Floats, found: NDArray[np.uint64]) -> None:
+def locate(edges: Floats, values: Floats, found: NDArray[np.int64]) -> None:
     """For each value, the last of the sorted edges that is not above it, or else the first.
 
-    All the binary searches advance together, which leaves no branch to mispredict.
+    All the binary searches advance together, which leaves no branch to mispredict. Here and
+    in `deposit`, an unsigned index spares the check for a negative one.
     """
     for row in range(len(values)):
         found[row] = 0
     remaining = len(edges)
     while remaining > 1:
-        half = np.uint64(remaining // 2)
+        half = remaining // 2
         for row in range(len(values)):
-            found[row] += half * np.uint64(edges[found[row] + half] <= values[row])
-        remaining -= remaining // 2
+            found[row] += half * (edges[np.uint64(found[row] + half)] <= values[row])
+        remaining -= half
 
 
 @njit(cache=True, error_model="numpy")
@@ -65,7 +67,7 @@ def deposit(
     first_fold = MEAN + values + values * (values + 1) // 2
     has_cells = table.size > 0
     column = np.empty(BLOCK)
-    found = np.zeros((2, BLOCK), np.uint64)
+    found = np.zeros((2, BLOCK), np.int64)
     z = np.empty(values)
     while row < len(weights):
         size = min(BLOCK, len(weights) - row)
@@ -80,7 +82,7 @@ def deposit(
             if weight < LIGHTEST:
                 continue
             number = np.uint64(numbers[at]) if len(numbers) else np.uint64(first_number) + at
-            i, j = found[0, k], found[1, k]
+            i, j = np.uint64(found[0, k]), np.uint64(found[1, k])
 
             fits = has_cells
             if fits:
@@ -99,7 +101,7 @@ def deposit(
                 if waiting_count == len(waiting):
                     return row + k, waiting_count
                 for a in range(inputs):
-                    waiting[waiting_count, a] = x[at, a] + 0.0  # -0.0 becomes 0.0
+                    waiting[waiting_count, a] = x[at, a] if abs(x[at, a]) >= SMALLEST else 0.0
                 for a in range(values - inputs):
                     value = y[at] if inputs + a == values - 1 else covariates[at, a]
                     waiting[waiting_count, inputs + a] = value + 0.0

@@ -27,6 +27,8 @@ FOLD_ROWS = 128
 
 LARGEST = 1e80
 """Rows with a larger value are set aside, so that no sum of squares can overflow."""
+SMALLEST = 1e-80
+"""An input nearer to 0 counts as 0, so that no density can overflow."""
 LIGHTEST = 1e-140
 """A smaller weight counts as 0, so that no squared weight can underflow."""
 

@@ -10,8 +10,8 @@ from estimators.cells.deposit import locate
 from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, MEAN, WEIGHT, WEIGHT2
 
 SPREAD = 2.5
-"""A cell that must be divided is taken as uniform over its strip, but no further than this many of
-its standard deviations from its mean. That bounds how far its own slope is extrapolated."""
+"""A cell that must be divided is spread over its strip, but no further than this many of its
+standard deviations from its mean. That bounds how far its own slope is extrapolated."""
 
 
 @njit(cache=True, error_model="numpy")
@@ -19,12 +19,12 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
     """Add the cells of `table`, on the `old` strips of input `axis`, to `into`, on the `new`.
 
     A cell inside one new strip moves exactly. One that straddles several is divided along its own
-    regression line, which keeps the mean and the residual spread of y right to first order.
+    regression line, which keeps every mean, and the spread of y about that line.
     """
     size = table.shape[2]
     scatter = MEAN + values
     folds = scatter + values * (values + 1) // 2
-    first = np.empty(old.shape[1], np.uint64)
+    first = np.empty(old.shape[1], np.int64)
     locate(new[LOW], old[LOW], first)
     part, slope = np.empty(size), np.empty(values)
     for i in range(table.shape[0]):
@@ -33,13 +33,13 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
             if weight == 0:
                 continue
             source = j if axis else i
-            strip, origin = np.int64(first[source]), old[LOW, source]
+            strip, origin = first[source], old[LOW, source]
             width = old[END, source] - origin
             mean = min(max(table[i, j, MEAN + axis], 0.0), width)
             squares = table[i, j, scatter + _pair(axis, axis)]
             reach = SPREAD * math.sqrt(max(squares, 0.0) / weight)
             low, high = max(mean - reach, 0.0), min(mean + reach, width)
-            if not low < high:
+            if not low < mean < high:
                 low = high = mean
             last = new.shape[1] - 1
             while strip < last and new[LOW, strip + 1] - origin <= low:
@@ -55,14 +55,13 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
                 if start > low or stop < high:
                     for a in range(values):
                         slope[a] = part[scatter + _pair(a, axis)] / squares
-                    share = (stop - start) / (high - low)
-                    shift = (start + stop) / 2 - mean
+                    share, shift = _portion(low - mean, high - mean, start - mean, stop - mean)
                     lost = max(squares - weight * (stop - start) ** 2 / 12, 0.0)
                     _narrow(part, slope, shift, lost, share, folds)
                 part[MEAN + axis] += origin - new[LOW, strip]
                 if part[WEIGHT] >= LIGHTEST:
                     _join(into, i if axis else strip, strip if axis else j, part, values)
-                if stop >= high:
+                if not stop < high:
                     break
                 start = stop
                 strip += 1
@@ -72,6 +71,18 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
 def _pair(a: int, b: int) -> int:
     """Where entry (a, b) of a symmetric matrix lies in its lower triangle."""
     return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
+
+
+@njit(cache=True, error_model="numpy", inline="always")
+def _portion(low: float, high: float, start: float, stop: float) -> tuple[float, float]:
+    """The share and the mean from `start` to `stop`, of a cell from `low` to `high` with mean 0.
+
+    The cell is taken as uniform on each side of its mean, which is enough to keep that mean.
+    """
+    middle = min(max(0.0, start), stop)
+    left = (middle - start) / -low * (high / (high - low))
+    right = (stop - middle) / high * (-low / (high - low))
+    return left + right, (left * (start + middle) + right * (middle + stop)) / (2 * (left + right))
 
 
 @njit(cache=True, error_model="numpy")

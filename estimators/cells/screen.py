@@ -26,6 +26,7 @@ COMMON = 0.2
 def first_fence(values: Floats) -> Floats:
     """Each column's median, and its median distance from that, which absurd values cannot move."""
     fence = np.empty((2, values.shape[1]))
+    values = values[:: 1 + len(values) // 128]  # An even sample is enough, and quicker.
     middle = (len(values) - 1) // 2
     fence[ORIGIN] = np.sort(values, axis=0)[middle]
     fence[REACH] = np.sort(np.abs(values - fence[ORIGIN]), axis=0)[middle]

@@ -14,15 +14,13 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.cells.check import is_sound
 from estimators.cells.deposit import deposit
 from estimators.cells.layout import (
-    END,
     LARGEST,
     LIGHTEST,
-    LOW,
     MEAN,
     ROOM,
     WEIGHT,
@@ -62,16 +60,8 @@ class CellStore:
 
     def add(self, rows: Rows) -> None:
         """Count the rows, in order."""
-        self._cells = None
-        row, count = 0, len(rows.weights)
-        while True:
-            most = self.layout.most_waiting if self._table.size else self.layout.first_waiting
-            self._reserve(min(most, self._waiting_count + count - row))
-            row = self._deposit(rows, _UNNUMBERED, row)
-            if row == count:
-                break
-            self._rebuild(self.layout.most_strips)
-        self._rows += count
+        self._take(rows, _UNNUMBERED)
+        self._rows += len(rows.weights)
 
     def cells(self) -> Cells:
         """Every row so far, as cells."""
@@ -81,8 +71,11 @@ class CellStore:
 
     def cells_up_to(self, most_strips: int) -> Cells:
         """Like `cells`, with a limit of the caller's. A high one keeps waiting rows apart."""
-        store = self._settled(most_strips)
-        arrays = unpack(store._table, *store._strips, store._fence[ORIGIN], self.layout.inputs)
+        store = self._copy()
+        if store._waiting_count:
+            store._rebuild(most_strips)
+        strips0, strips1 = store._strips
+        arrays = unpack(store._table, strips0, strips1, store._fence[ORIGIN], self.layout.inputs)
         return Cells._make((*arrays, store._dropped + store._waiting_count))
 
     def fade(self, factor: float) -> None:
@@ -105,32 +98,15 @@ class CellStore:
 
     def merge(self, other: Self) -> None:
         """Take in the rows of another store, leaving it unchanged."""
-        self._cells = None
-        layout = self.layout
-        theirs = other._settled(layout.most_strips)
+        theirs = other._copy()
+        later = theirs._take_waiting().copy()
+        later[:, -1] += self._rows
+        waiting = np.vstack([self._take_waiting(), later])
         if theirs._table.size:
-            if self._waiting_count:
-                self._rebuild(layout.most_strips)
-            if not self._table.size:
-                self._fence = theirs._fence.copy()
-            shift = theirs._fence[ORIGIN] - self._fence[ORIGIN]
-            self._fence[REACH] = np.maximum(self._fence[REACH], theirs._fence[REACH] + abs(shift))
-            theirs._move_origin(shift)
-            for axis in range(layout.inputs):
-                ranges = np.hstack([self._weighted(axis), theirs._weighted(axis)])
-                strips = choose_strips(ranges, layout.most_strips)
-                self._pour(axis, strips)
-                theirs._pour(axis, strips)
-            if self._table.size:
-                pour(
-                    theirs._table, theirs._strips[0], self._strips[0], 0, layout.values, self._table
-                )
-            else:
-                self._table = theirs._table
-            for strips in self._strips:
-                give_room(strips)
-        self._rows += other._rows
-        self._dropped += theirs._dropped + theirs._waiting_count
+            self._merge_cells(theirs)
+        self._rows += theirs._rows
+        self._dropped += theirs._dropped
+        self._take(*self._as_rows(waiting))
 
     def dump(self) -> Sequence[np.ndarray]:
         """The state, with only the strips and waiting rows in use."""
@@ -157,12 +133,25 @@ class CellStore:
             store._table = reader.take(np.float64, count0, count1, layout.cell_size)
         store._waiting = reader.take(np.float64, waiting, layout.values + 2)
         store._waiting_count = waiting
-        require(_is_sound(store._fence, *store._strips, store._table, store._waiting), "cells")
+        strips0, strips1 = store._strips
+        require(is_sound(store._fence, strips0, strips1, store._table, store._waiting), "cells")
         return store
 
     def _strips_to_read(self) -> int:
         """The limit that `cells` uses, for a subclass to change."""
         return self.layout.most_strips
+
+    def _take(self, rows: Rows, numbers: Floats) -> None:
+        """Deposit the rows, rebuilding whenever the buffer of waiting rows is full."""
+        self._cells = None
+        row, count = 0, len(rows.weights)
+        while True:
+            most = self.layout.most_waiting if self._table.size else self.layout.first_waiting
+            self._reserve(min(most, self._waiting_count + count - row))
+            row = self._deposit(rows, numbers, row)
+            if row == count:
+                return
+            self._rebuild(self.layout.most_strips)
 
     def _deposit(self, rows: Rows, numbers: Floats, row: int) -> int:
         marks = (0,) * self.layout.inputs, (0,) * self.layout.values
@@ -172,7 +161,8 @@ class CellStore:
             numbers,
             row,
             self._rows,
-            *self._strips,
+            self._strips[0],
+            self._strips[1],
             self._table,
             self._fence,
             self._waiting,
@@ -190,46 +180,67 @@ class CellStore:
     def _wait(self, rows: Floats) -> None:
         self._waiting, self._waiting_count = rows, len(rows)
 
-    def _settled(self, most_strips: int) -> "CellStore":
-        """A copy in which only suspect rows still wait."""
+    def _take_waiting(self) -> Floats:
+        rows = self._waiting[: self._waiting_count]
+        self._wait(rows[:0])
+        return rows
+
+    def _as_rows(self, waiting: Floats) -> tuple[Rows, Floats]:
+        """Rows of the buffer as `deposit` takes them, and their numbers."""
+        inputs, values = self.layout.inputs, self.layout.values
+        x, covariates = waiting[:, :inputs].copy(), waiting[:, inputs : values - 1].copy()
+        y, weights, numbers = waiting[:, values - 1 :].T.copy()
+        return Rows(x, covariates, y, weights), numbers
+
+    def _copy(self) -> "CellStore":
+        """A copy that shares the large arrays, which a rebuild replaces rather than writes to."""
         store = CellStore.__new__(CellStore)
         store.__dict__.update(self.__dict__)
         store._strips, store._fence = list(self._strips), self._fence.copy()
-        if self._waiting_count:
-            store._rebuild(most_strips)
         return store
 
-    def _rebuild(self, most_strips: int) -> None:
-        """Choose the strips afresh and add the waiting rows. Writes to no old array but the fence."""
-        inputs, values = self.layout.inputs, self.layout.values
-        rows = self._screen()
-        if not len(rows):
+    def _rebuild(self, most: int) -> None:
+        """Choose up to `most` strips for each input afresh, and add the believable waiting rows."""
+        rows, numbers = self._as_rows(self._screen())
+        if not len(numbers):
             return
-        columns = np.ascontiguousarray(rows.T)
-        weights, numbers = columns[values], columns[values + 1]
         chosen = [
-            choose_strips(
-                with_rows(self._weighted(axis), columns[axis], weights, most_strips), most_strips
-            )
-            for axis in range(inputs)
+            choose_strips(with_rows(self._weighted(axis), column, rows.weights, most), most)
+            for axis, column in enumerate(np.ascontiguousarray(rows.x.T))
         ]
         for axis, strips in enumerate(chosen):
             self._pour(axis, strips.copy())
             self._strips[axis][ROOM] = math.inf
         if not self._table.size:
-            shape = chosen[0].shape[1], chosen[1].shape[1] if inputs == 2 else 1
-            self._table = np.zeros((*shape, self.layout.cell_size))
-        x, covariates = rows[:, :inputs].copy(), rows[:, inputs : values - 1].copy()
-        self._deposit(Rows(x, covariates, columns[values - 1], weights), numbers, 0)
+            counts = [max(strips.shape[1], 1) for strips in self._strips]
+            self._table = np.zeros((*counts, self.layout.cell_size))
+        self._deposit(rows, numbers, 0)
         for axis, strips in enumerate(chosen):
-            give_room(strips)
+            give_room(strips, most)
             self._strips[axis] = strips
+
+    def _merge_cells(self, theirs: "CellStore") -> None:
+        """Pour both stores' cells onto strips chosen for the two together. Uses up `theirs`."""
+        layout = self.layout
+        if not self._table.size:
+            self._fence, self._table = theirs._fence, theirs._table.copy()
+            self._strips = [strips.copy() for strips in theirs._strips]
+            return
+        shift = theirs._fence[ORIGIN] - self._fence[ORIGIN]
+        self._fence[REACH] = np.maximum(self._fence[REACH], theirs._fence[REACH] + abs(shift))
+        theirs._move_origin(shift)
+        for axis in range(layout.inputs):
+            ranges = np.hstack([self._weighted(axis), theirs._weighted(axis)])
+            strips = choose_strips(ranges, layout.most_strips)
+            give_room(strips, layout.most_strips)
+            self._pour(axis, strips)
+            theirs._pour(axis, strips)
+        pour(theirs._table, theirs._strips[0], self._strips[0], 0, layout.values, self._table)
 
     def _screen(self) -> Floats:
         """Take the believable rows out of the buffer. The latest suspects stay for another look."""
         inputs, values = self.layout.inputs, self.layout.values
-        rows = self._waiting[: self._waiting_count]
-        self._wait(rows[:0])
+        rows = self._take_waiting()
         if np.abs(rows).max() > LARGEST:
             sane = np.abs(rows).max(axis=1) <= LARGEST
             self._dropped += len(rows) - int(sane.sum())
@@ -279,29 +290,3 @@ class CellStore:
                 self._table = np.ascontiguousarray(self._table.compress(used, axis))
         if not self._table.size:
             self._table = np.empty((0, 0, self.layout.cell_size))
-
-
-@njit(cache=True, error_model="numpy")
-def _is_sound(
-    fence: Floats, strips0: Floats, strips1: Floats, table: Floats, waiting: Floats
-) -> bool:
-    sound = True
-    for a in range(fence.shape[1]):
-        sound &= abs(fence[ORIGIN, a]) <= LARGEST and 0 <= fence[REACH, a] < 1e10 * LARGEST
-    for strips in (strips0, strips1):
-        end = -LARGEST
-        for k in range(strips.shape[1]):
-            sound &= end <= strips[LOW, k] < strips[END, k] <= 2 * LARGEST and strips[ROOM, k] >= 0
-            end = strips[END, k]
-    numbers = table.reshape(table.size)
-    for k in range(len(numbers)):
-        sound &= abs(numbers[k]) < 1e250
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            weight, weight2 = table[i, j, WEIGHT], table[i, j, WEIGHT2]
-            sound &= (LIGHTEST <= weight < 1e40 and 0 < weight2 < 1e60) or weight == weight2 == 0
-    for row in range(len(waiting)):
-        for a in range(waiting.shape[1]):
-            sound &= abs(waiting[row, a]) < math.inf
-        sound &= LIGHTEST <= waiting[row, -2] < 1e40 and 0 <= waiting[row, -1] < 2.0**62
-    return sound

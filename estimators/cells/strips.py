@@ -3,21 +3,23 @@
 Everything here is a weighted range [LOW, END), with its weight where strips keep their ROOM.
 Overlapping ranges are cut into disjoint pieces, and neighbouring pieces are grouped into strips of
 about equal cost. Cost is weight times width, so the number of strips in a region follows the square
-root of the density: between equal widths, which starve a peak, and equal counts, which starve tails.
+root of the density: between equal widths, which starve peaks, and equal counts, which starve tails.
 """
 
 import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cells.deposit import locate
 from estimators.cells.layout import END, LOW, ROOM
 
 MASS = ROOM
+TIES = 3
 
-CROWDED = 3.0
+CROWDED = 2.0
 """A strip is cut once it costs this many times the typical one. Cutting blurs the rows already in
 it, so lower blurs more often, and higher leaves a coarse start in place for longer."""
 ATOM_STRIPS = 4.0
@@ -27,8 +29,14 @@ ATOM_WAITING = 1 / 16
 LEAST_WEIGHT = 1 / 64
 """Added to each strip's weight, in average strips. It keeps light strips from bridging a gap or
 reaching a far outlier; more spends more strips on the tails."""
-GROWTH = 2.0
-"""A strip has room for this many times its weight, plus one average strip."""
+RANK_SHARE = 0.03
+"""How much the log odds of its rank add to a strip's width. This narrows the strips at a hard edge,
+such as a latency's near 0, and takes them from the middle."""
+GROWTH = 4.0
+"""A strip has room until it costs this many times the typical one. Lower notices a change in the
+data sooner, and rebuilds more often."""
+LEAST_GROWTH = 0.25
+"""It has room for this share of its weight in any case, so that rebuilds always grow rarer."""
 FULL_ENOUGH = 0.92
 """The search for a cost limit stops once this share of the strips allowed is used."""
 
@@ -48,14 +56,29 @@ def next_float(value: float, direction: int) -> float:
 
 
 @njit(cache=True, error_model="numpy")
-def give_room(strips: Floats) -> None:
-    """Replace each strip's weight by its room. A single value can never be too crowded."""
-    average = 0.0
-    for k in range(strips.shape[1]):
-        average += strips[MASS, k] / strips.shape[1]
-    for k in range(strips.shape[1]):
-        single = strips[END, k] == next_float(strips[LOW, k], 1)
-        strips[ROOM, k] = math.inf if single else GROWTH * strips[MASS, k] + average
+def give_room(strips: Floats, most: int) -> None:
+    """Replace each strip's weight by its room, which is infinite for a single value."""
+    crowding = _crowding(strips, most)
+    for k in range(len(crowding)):
+        growth = max(GROWTH / crowding[k] - 1, LEAST_GROWTH) if crowding[k] else math.inf
+        strips[ROOM, k] = strips[MASS, k] * growth if strips[MASS, k] else 0.0
+
+
+@njit(cache=True, error_model="numpy")
+def _crowding(strips: Floats, most: int) -> Floats:
+    """Each strip's cost over the one that all would have, were `most` shared out evenly."""
+    count = strips.shape[1]
+    warped, costs = _warp(strips, most), np.zeros(count)
+    roots, wide = 0.0, max(most, count)
+    for k in range(count):
+        if strips[END, k] == next_float(strips[LOW, k], 1):
+            wide -= 1
+        else:
+            costs[k] = strips[MASS, k] * max(warped[END, k] - warped[LOW, k], 0.0)
+            roots += math.sqrt(costs[k])
+    for k in range(count if roots else 0):
+        costs[k] *= (wide / roots) ** 2
+    return costs
 
 
 @njit(cache=True, error_model="numpy")
@@ -70,23 +93,14 @@ def with_rows(strips: Floats, values: Floats, weights: Floats, most: int) -> Flo
     for k in range(count):
         for field in range(3):
             ranges[field, k] = strips[field, k]
-    found = np.zeros(len(values), np.uint64)
-    crowded = np.zeros(count, np.bool_)
-    if count:
-        locate(strips[LOW], values, found)
-        warped = _warp(strips, most)
-        typical, wide = 0.0, max(most, count)
-        for k in range(count):
-            typical += math.sqrt(strips[MASS, k] * (warped[END, k] - warped[LOW, k]))
-            wide -= strips[END, k] == next_float(strips[LOW, k], 1)
-        limit = CROWDED * (typical / max(wide, 1)) ** 2
-        for k in range(count):
-            crowded[k] = strips[MASS, k] * (warped[END, k] - warped[LOW, k]) > limit
+    found = np.zeros(len(values), np.int64)
+    locate(strips[LOW], values, found)
+    crowding = _crowding(strips, most) if count else np.empty(0)
 
     size = count
     for row in range(len(values)):
-        k, value = np.int64(found[row]), values[row]
-        if count and strips[LOW, k] <= value < strips[END, k] and not crowded[k]:
+        k, value = found[row], values[row]
+        if count and strips[LOW, k] <= value < strips[END, k] and crowding[k] <= CROWDED:
             ranges[MASS, k] += weights[row]
         else:
             ranges[LOW, size], ranges[END, size] = value, next_float(value, 1)
@@ -106,12 +120,12 @@ def _first(ranges: Floats, size: int) -> Floats:
 
 @njit(cache=True, error_model="numpy")
 def _cut(ranges: Floats, cuts: Floats) -> Floats:
-    """Disjoint pieces between the sorted cuts. A fourth row counts the ranges over each piece."""
-    found = np.empty(ranges.shape[1], np.uint64)
+    """Disjoint pieces between the sorted cuts. TIES is the share of ranges that start at each."""
+    found = np.empty(ranges.shape[1], np.int64)
     locate(cuts, ranges[LOW], found)
     mass, ties = np.zeros(len(cuts)), np.zeros(len(cuts))
     for source in range(ranges.shape[1]):
-        k, width = np.int64(found[source]), ranges[END, source] - ranges[LOW, source]
+        k, width = found[source], ranges[END, source] - ranges[LOW, source]
         ties[k] += 1 / ranges.shape[1]
         while cuts[k] < ranges[END, source]:
             mass[k] += ranges[MASS, source] * ((cuts[k + 1] - cuts[k]) / width)
@@ -124,14 +138,20 @@ def _cut(ranges: Floats, cuts: Floats) -> Floats:
     for k in range(len(cuts)):
         if mass[k] > 0:
             pieces[LOW, size], pieces[END, size] = cuts[k], cuts[k + 1]
-            pieces[MASS, size], pieces[3, size] = mass[k], ties[k]
+            pieces[MASS, size], pieces[TIES, size] = mass[k], ties[k]
             size += 1
     return pieces
 
 
+@njit(cache=True, error_model="numpy", inline="always")
+def _log2(value: float) -> float:
+    """A positive float's bits, read as an integer, are its log2 made piecewise linear."""
+    return (np.float64(value).view(np.int64) - (1023 << 52)) * 2.0**-52
+
+
 @njit(cache=True, error_model="numpy")
 def _warp(pieces: Floats, most: int) -> Floats:
-    """The pieces' ends on a scale that is linear over the bulk and logarithmic beyond it."""
+    """The pieces' ends on a scale that is about linear over the bulk and logarithmic beyond."""
     count = pieces.shape[1]
     cap = 0.0  # An atom counts as a few strips at most, or the bulk could have no width.
     for k in range(count):
@@ -149,14 +169,19 @@ def _warp(pieces: Floats, most: int) -> Floats:
         below += min(pieces[MASS, k], cap)
     centre, scale = (low + high) / 2, 2 / max(high - low, 1e-200)
 
-    one = np.float64(1.0).view(np.int64)
     warped = np.empty((2, count))
+    below, margin = 0.0, total / most / most
+    for k in range(count + 1):
+        odds = RANK_SHARE * _log2((margin + below) / (margin + max(total - below, 0.0)))
+        if k:
+            warped[END, k - 1] = odds
+        if k < count:
+            warped[LOW, k] = odds
+            below += min(pieces[MASS, k], cap)
     for field in range(2):
         for k in range(count):
             distance = (pieces[field, k] - centre) * scale
-            # A positive float's bits, read as an integer, are its log2 made piecewise linear.
-            log2 = (np.float64(1 + abs(distance)).view(np.int64) - one) * 2.0**-52
-            warped[field, k] = math.copysign(log2, distance)
+            warped[field, k] += math.copysign(_log2(1 + abs(distance)), distance)
     return warped
 
 
@@ -173,33 +198,25 @@ def _group(pieces: Floats, most: int) -> Floats:
     least = LEAST_WEIGHT * total / most
     atoms = 0
     for k in range(count):
-        heavy = pieces[MASS, k] > ATOM_STRIPS * total / most or pieces[3, k] > ATOM_WAITING
+        heavy = pieces[MASS, k] > ATOM_STRIPS * total / most or pieces[TIES, k] > ATOM_WAITING
         if heavy and pieces[END, k] == next_float(pieces[LOW, k], 1) and 2 * atoms + 3 <= most:
             warped[LOW, k], warped[END, k] = -math.inf, math.inf  # Too wide to join anything.
             atoms += 1
 
     starts = np.empty(count + 1, np.int64)
-    limit, too_low, enough = 4 * total / most**2, 0.0, math.inf
-    for attempt in range(200):
-        size, mass, low = 1, least + pieces[MASS, 0], warped[LOW, 0]
-        starts[0] = 0
-        for k in range(1, count):
-            mass += pieces[MASS, k]
-            if mass * (warped[END, k] - low) > limit:
-                starts[size], mass, low = k, least + pieces[MASS, k], warped[LOW, k]
-                size += 1
-        if size <= most and (size >= FULL_ENOUGH * most or limit < 1.1 * too_low or attempt > 30):
+    limit, too_low, enough = 4 * total / most**2, 1e-24 * total, 1e4 * total
+    for attempt in range(100):
+        size = _find_starts(pieces[MASS], warped, least, limit, starts)
+        if FULL_ENOUGH * most <= size <= most:
             break
-        if size <= most:
-            enough = limit
-        else:
-            too_low = limit
-        # The count goes as 1 / sqrt(limit). Bisect where that guess leaves the bracket.
-        limit *= (size / (0.96 * most)) ** (2 + attempt)
-        if not too_low < limit < enough or attempt >= 30:
-            limit = max(4 * too_low, 1e-300) if enough == math.inf else enough
-            if 1.1 * too_low < enough < math.inf and attempt < 30:
-                limit = math.sqrt(too_low) * math.sqrt(enough) if too_low else enough / 4
+        too_low, enough = (too_low, limit) if size <= most else (limit, enough)
+        if enough < 1.1 * too_low:
+            size = _find_starts(pieces[MASS], warped, least, enough, starts)
+            break
+        # The count goes as 1 / sqrt(limit). Where that guess keeps failing, bisect.
+        limit *= (size / ((1 + FULL_ENOUGH) / 2 * most)) ** 2
+        if attempt >= 4 or not too_low < limit < enough:
+            limit = math.sqrt(too_low) * math.sqrt(enough)
 
     starts[size] = count
     strips = np.zeros((3, size))
@@ -209,3 +226,18 @@ def _group(pieces: Floats, most: int) -> Floats:
         for k in range(starts[strip], starts[strip + 1]):
             strips[MASS, strip] += pieces[MASS, k]
     return strips
+
+
+@njit(cache=True, error_model="numpy")
+def _find_starts(
+    mass: Floats, warped: Floats, least: float, limit: float, starts: NDArray[np.int64]
+) -> int:
+    """Start a strip wherever the last would cost more than `limit`. Return how many there are."""
+    starts[0] = 0
+    size, held, low = 1, least + mass[0], warped[LOW, 0]
+    for k in range(1, len(mass)):
+        held += mass[k]
+        if held * (warped[END, k] - low) > limit:
+            starts[size], held, low = k, least + mass[k], warped[LOW, k]
+            size += 1
+    return size

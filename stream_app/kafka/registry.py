@@ -6,7 +6,7 @@ import logging
 import secrets
 
 import msgspec
-from aiokafka import TopicPartition
+from aiokafka import TopicPartition, errors
 
 from stream_app.config import ModelSettings
 from stream_app.errors import UserError
@@ -114,6 +114,8 @@ class Registry:
     async def committed(self, partitions: list[int]) -> dict[int, Committed]:
         tps = [TopicPartition(self._kafka.observations, partition) for partition in partitions]
         found = await self._cluster.admin.list_consumer_group_offsets(self._kafka.id, None, tps)
+        if not found.keys() >= set(tps):  # aiokafka overlooks an error for the whole request
+            raise errors.GroupCoordinatorNotAvailableError(self._kafka.id)
         return {tp.partition: Committed.parse(found[tp].metadata) for tp in tps}
 
     async def delete(self, model: str, key: str | None = None) -> None:

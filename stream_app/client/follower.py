@@ -35,8 +35,10 @@ class Follower:
             except connection.PASSING as error:
                 connection.raise_if_refused(error, f'to let us read "{self._topic}"')
                 if clock() > patience:
-                    brokers, cause = self._cluster.kafka.brokers, connection.describe(error)
-                    raise UserError(f"Lost Kafka at {brokers}: {cause}.") from error
+                    raise UserError(
+                        f'Lost Kafka at {self._cluster.kafka.brokers}: "{self._topic}" could not be'
+                        f" read for {connection.REQUEST_SECONDS} seconds."
+                    ) from error
                 await asyncio.sleep(0.5)
         return {name: self._decode(name, value) for name, value in newest.items()}
 

@@ -16,14 +16,14 @@ from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import Ladder, centre_on_next, shares
 from estimators.auto_regression.window import new_window, offset, weighted_sum, widen
 
-PENALTY = 1.35
-"""A degree of freedom costs this times log log n, and at least C_p's 2. More gives calmer curves;
-less finds fainter features and leaves less bias."""
+PENALTY = (1.3, 0.9)
+"""A degree of freedom costs this times log log n, for one input and for two, and at least C_p's
+2. More gives calmer curves; less finds fainter features and leaves less bias."""
 TEMPERATURE = 1.5
 """The rise in risk, in noise variances, that divides a candidate's weight by e. Higher averages
 more candidates, which is steadier and blurs sharp features."""
 FEWEST_ROWS = 8.0
-FEWEST_OBSERVATIONS = 15.0
+FEWEST_OBSERVATIONS = 30.0
 """A neighbourhood grows to hold this many of each. More calms the tails and follows them less."""
 
 LOG_SCALE, SHARE, BIAS = 0, 2, 3
@@ -57,7 +57,7 @@ def overall_risk(design: Design, ladder: Ladder, variance: Floats) -> tuple[Floa
     risk, penalty, n = np.empty(candidates), np.empty(candidates), 0.0
     for cell in range(count):
         n += design.count[cell] * design.unit[cell]
-    usual = max(PENALTY * math.log(math.log(n + 2)), 2.0)
+    usual = max(PENALTY[len(design.x) - 1] * math.log(math.log(n + 2)), 2.0)
     for k in range(candidates):
         misfit = spent = cost = 0.0
         for cell in range(count):

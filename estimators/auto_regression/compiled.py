@@ -10,6 +10,9 @@ _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 compiled: Callable[[Any], Any] = njit(cache=True, **_COMMON)
 """For functions that Python calls."""
 
+helper: Callable[[Any], Any] = njit(no_cpython_wrapper=True, **_COMMON)
+"""For functions that only compiled code calls, and that allocate."""
+
 inner: Callable[[Any], Any] = njit(
     fastmath={"reassoc", "contract"},
     forceinline=True,

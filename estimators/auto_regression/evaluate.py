@@ -21,11 +21,11 @@ from estimators.auto_regression.window import (
 )
 from estimators.solver import solve
 
-NEGLIGIBLE = 0.03
+NEGLIGIBLE = 0.08
 """A degree with a smaller share is not fitted. More saves time and makes the curve less smooth."""
-STEADY = 1.5
+STEADY = 1.1
 """A window is widened while its fit has more than this many times one observation's variance."""
-MOST_WIDENINGS = 16
+MOST_WIDENINGS = 20
 FEWEST_RESIDUALS = 10.0
 """The spread of y at a point is taken from n^(2/3) / 2 observations, and at least this many."""
 
@@ -101,9 +101,10 @@ def _add_fit(
     """Add one degree's `share` to a point's result. False if the covariates cannot be told apart."""
     inputs, width = len(design.x), design.rows.shape[1]
     size, target = terms(inputs, degree) * width, window.vector
-    for attempt in range(MOST_WIDENINGS):
-        for axis in range(inputs if attempt else 0):
-            window.bandwidth[axis] *= 1.25
+    growth = 1.0
+    for _ in range(MOST_WIDENINGS):
+        for axis in range(inputs):
+            window.bandwidth[axis] *= growth
         start, stop = fit(design, kernel, degree, window)
         known = True
         # Judge the fit at the window's own mean of the covariates: the first Gram column.
@@ -113,6 +114,7 @@ def _add_fit(
         noisy, plain = _variances(design, window, size, start, stop, variance, weights)
         if known and plain <= STEADY:
             break
+        growth = min(plain**0.3, 1.3) if known and plain < math.inf else 1.3
 
     solve(window.gram, size, window.moment)
     for j in range(width):

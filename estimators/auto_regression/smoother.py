@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression import choice, noise
+from estimators.auto_regression.compiled import compiled
 from estimators.auto_regression.design import Design, Frame, design_of
 from estimators.auto_regression.evaluate import VARIANCE, evaluate
 from estimators.auto_regression.grid import grid
@@ -18,6 +19,8 @@ from estimators.cells import Cells
 
 WIDEST = 0.5
 """The top rung's bandwidth over the data's range. The fit there is all but one polynomial."""
+LONGEST = 30.0
+"""The most spans that count as that range, or rungs would be spent on the void before a stray."""
 DEPTH = 0.2
 DEEPEST = 80.0
 """The ladder goes down at least to this share of a degree of freedom for each cell, or to this many
@@ -25,9 +28,12 @@ in all. Deeper finds faster oscillations that wide fits show no sign of, and is 
 NEIGHBORHOOD = 1.4
 """The bandwidth within which risks are summed, over the best single bandwidth for a cubic. Wider
 is steadier on smooth curves; narrower follows kinks and bumps."""
-UNSEEN_ERROR = 0.45
-"""What a narrow fit's variance is raised by, for the bias that a well-chosen bandwidth leaves and
-the noise in the choice. It falls to 0 as the fit nears one polynomial. More widens the bands."""
+UNSEEN_ERROR = (0.45, 0.65)
+"""For one input and for two, what is added to a narrow fit's variance for the bias that a good
+bandwidth leaves and the noise in choosing it. It falls to 0 as the fit nears one polynomial."""
+CAUTION = 1.2
+"""What serial correlation adds to the bands is taken this many times, since five folds measure it
+only roughly. Less gives narrower bands that miss more often."""
 ORDER = 2.4
 """The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A line's order is 2 and a
 cubic's 4, but kinks and early counts hold both back."""
@@ -65,7 +71,7 @@ class Smoother(NamedTuple):
         places = locate(design, frame, points)
         results = evaluate(design, frame, self.kernel, degrees, self.plan, self.variance, *places)
         narrowness = max(1 - min(self.plan.bandwidth) / (0.8 * WIDEST), 0.0)
-        results[VARIANCE] *= self.inflation * (1 + UNSEEN_ERROR * narrowness)
+        results[VARIANCE] *= self.inflation * (1 + UNSEEN_ERROR[len(frame.span) - 1] * narrowness)
         return results
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -101,7 +107,7 @@ def smoother_for(
     # 1. Restate the cells. With two inputs, first find the ratio of their bandwidths.
     design, frame = design_of(cells, period)
     if len(period) == 1:
-        top = _top_rung(design, kernel)
+        top = _top_rung(design.x, design.period, kernel)
     else:
         top, pilot = _stretched(pooled(cells, frame.span / ROUGH_CELLS), period, kernel, degrees)
         cells = pooled(cells, np.minimum(pilot, finest / 2) / CELLS_PER_BANDWIDTH)
@@ -126,6 +132,9 @@ def smoother_for(
 
     # 4. Choose along the curve.
     plan = choice.choose(design, ladder, variance * inflation, penalty, NEIGHBORHOOD * cubic)
+    if inflation > 1:
+        widths = np.maximum(plan.bandwidth, cubic) / 1.7
+        inflation = 1 + CAUTION * (noise.inflation(design, variance, *folds, widths) - 1)
     degree, rung = divmod(int(risk.argmin()), rungs)
     best = int(degrees[degree]), ladder.bandwidth[rung]
     return Smoother(design, frame, kernel, degrees, plan, variance, inflation, freedom, best)
@@ -135,15 +144,16 @@ def _depth(design: Design) -> float:
     return min(DEPTH * len(design.weight), DEEPEST) * design.rows.shape[1]
 
 
-def _top_rung(design: Design, kernel: int) -> Floats:
-    """Far strays count for little: the ladder would spend its rungs on the void before them."""
-    ranges = (min(max(x.max() - x.min(), 1.0), 30.0) for x in design.x)
-    return np.array(
-        [
-            widest(period, kernel) if period else WIDEST * extent
-            for extent, period in zip(ranges, design.period, strict=True)
-        ]
-    )
+@compiled
+def _top_rung(x: Floats, period: Floats, kernel: int) -> Floats:
+    top = np.empty(len(x))
+    for axis in range(len(x)):
+        lowest = highest = 0.0
+        for value in x[axis]:
+            lowest, highest = min(lowest, value), max(highest, value)
+        extent = min(max(highest - lowest, 1.0), LONGEST)
+        top[axis] = widest(period[axis], kernel) if period[axis] else WIDEST * extent
+    return top
 
 
 def _stretched(
@@ -151,7 +161,7 @@ def _stretched(
 ) -> tuple[Floats, Floats]:
     """The top rung whose ladder has the best pilot, and that pilot's bandwidths, in user units."""
     design, frame = design_of(cells, period)
-    even = np.full(2, _top_rung(design, kernel).max())
+    even = np.full(2, _top_rung(design.x, design.period, kernel).max())
     best = start = descend(design, kernel, degrees, even, _depth(design))
     for stretch in ([STRETCH, 1.0], [1.0, STRETCH]):
         for _ in range(MOST_STRETCHES):

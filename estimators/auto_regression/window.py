@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import compiled, helper, inner
 from estimators.auto_regression.design import Design, factor_dropping
 from estimators.kernels import KERNELS, profile
 
@@ -56,7 +56,7 @@ def terms(inputs: int, degree: int) -> int:
     return degree + 1 if inputs == 1 else (degree + 1) * (degree + 2) // 2
 
 
-@compiled
+@helper
 def new_window(design: Design, degree: int) -> Window:
     inputs, count = design.x.shape
     width = design.rows.shape[1]

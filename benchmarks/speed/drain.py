@@ -19,7 +19,7 @@ from benchmarks.speed.topics import Topics
 from benchmarks.speed.traffic import PARTITIONS, Traffic
 
 INTERVAL = 5.0
-_START_SECONDS = 90
+_START_SECONDS = 240  # a first start compiles the estimators
 _SAMPLE_SECONDS = 0.1
 _WARM_UP_SECONDS = 4
 _MOST_ROWS = 400_000_000  # about 5 GB
@@ -116,7 +116,8 @@ class Arena:
         self, traffic: Traffic, seconds: float, repeats: int, guess: float | None = None
     ) -> Result:
         """Warm up, then time `repeats` backlogs of about `seconds` of work each."""
-        rate, rounds = guess or self.contender.guess, []
+        rate = guess or self.contender.guess
+        rounds: list[Round] = []
         warm_ups, spares = self.contender.warm_ups, 2
         while len(rounds) < repeats:
             doing = "warming up" if warm_ups else f"round {len(rounds) + 1} of {repeats}"

@@ -39,9 +39,6 @@ class Model:
         """As a `[[model]]` table."""
         return {"name": "curve", "estimator": self.estimator} | self.arguments | self.keywords
 
-    def new(self) -> Estimator:
-        return CLASSES[self.estimator](**self.keywords)
-
     def arrays(self, rows: Rows) -> list[Floats]:
         return [
             rows[names[0]] if len(names) == 1 else np.column_stack([rows[n] for n in names])
@@ -49,7 +46,7 @@ class Model:
         ]
 
     def fit(self, rows: Rows) -> Estimator:
-        estimator = self.new()
+        estimator: Any = CLASSES[self.estimator](**self.keywords)
         estimator.update(*self.arrays(rows))
         return estimator
 

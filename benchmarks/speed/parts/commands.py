@@ -19,8 +19,7 @@ def simulated_file(stage: Stage, rows: int, keys: int, suffix: str = "csv") -> P
     if not path.exists():
         frame = pl.DataFrame(simulate(rows) | {"key": np.arange(rows) % keys})
         frame = frame.with_columns(key=pl.format("T{}", "key"))
-        write = {"csv": frame.write_csv, "jsonl": frame.write_ndjson}
-        write.get(suffix, frame.write_parquet)(path)
+        getattr(frame, f"write_{suffix}")(path)
     return path
 
 
@@ -37,7 +36,7 @@ def commands(stage: Stage) -> Iterator[Finding]:
     growths = []
     for name, command, suffix, keys in (
         ("`fit`, CSV, 10 keys", _FIT, "csv", (10, 10)),
-        ("`fit`, JSON Lines, 10 keys", _FIT, "jsonl", (10, 10)),
+        ("`fit`, JSON Lines, 10 keys", _FIT, "ndjson", (10, 10)),
         ("`fit`, Parquet, 10 keys", _FIT, "parquet", (10, 10)),
         ("`fit`, CSV, 200 and 2,000 keys", _FIT, "csv", (200, 2000)),
         ("`send`, CSV, 10 keys", send, "csv", (10, 10)),

@@ -17,7 +17,7 @@ from benchmarks.speed.traffic import Traffic
 
 _ROWS_A_KEY = 500
 _SOAK_RATE = 20_000
-_SOAK_ROWS_A_KEY = 50_000
+_SOAK_FILLS = 5  # of 1,000 rows a key
 _SOAK_SPANS = 10
 
 
@@ -79,9 +79,11 @@ def soak(stage: Stage) -> Iterator[Finding]:
     counts = [0] * _SOAK_SPANS
     with Arena(stage, worker, traffic.keys) as arena:
         process, topics = arena.join(), arena.topics
-        for _ in range(10):  # in small steps, which leave no large heap for a leak to hide in
+        for _ in range(
+            _SOAK_FILLS
+        ):  # in small steps, which leave no large heap for a leak to hide in
             stage.say("filling the states")
-            arena.drain(COLUMNAR, traffic.keys * _SOAK_ROWS_A_KEY / 10)
+            arena.drain(COLUMNAR, traffic.keys * COLUMNAR.rows)
         started = time.monotonic()
         with asking(worker, traffic.keys, pause=0.3):
             for _ in filter(None, paced(topics, traffic, _SOAK_RATE, seconds)):

@@ -57,9 +57,7 @@ async def _serve(settings: Settings, data_dir: Path) -> None:
                 settings.kafka.id,
                 url,
             )
-            # Start-up's objects are here to stay, and a batch makes many that hold no cycles.
-            gc.freeze()
-            gc.set_threshold(50_000)
+            gc.freeze()  # start-up's objects are here to stay
             try:
                 await _run_until_signal(worker, url)
             finally:

@@ -6,6 +6,7 @@ depends on its neighbours.
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -47,32 +48,36 @@ class ObjectDecoder:
         """One object per record. An unusable record gets an empty one, and is put in `rejects`."""
         starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
         lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
-        text = lines.data
-
-        def alone(record: int) -> Any:
-            try:
-                return self._decode_one(records.value(record))
-            except Unusable as fault:
-                rejects[record] = fault.with_traceback(None)
-                return self._type()
-
-        def together(start: int, stop: int) -> list[Any]:
-            try:
-                objects = self._json.decode_lines(str(text[bounds[start] : bounds[stop]], "utf-8"))
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                objects = []
-            if len(objects) == stop - start:
-                return objects
-            if stop - start <= _ONE_BY_ONE:
-                return [alone(record) for record in range(start, stop)]
-            step = max(_ONE_BY_ONE, (stop - start) // _ONE_BY_ONE + 1)
-            runs = (together(at, min(at + step, stop)) for at in range(start, stop, step))
-            return [decoded for run in runs for decoded in run]
-
-        objects = together(0, records.size)
+        objects = self._together(records, lines.data, bounds, range(records.size), rejects)
         for record in np.flatnonzero(suspect).tolist():
-            objects[record] = alone(record)
+            objects[record] = self._alone(records, record, rejects)
         return objects
+
+    def _together(
+        self,
+        records: Records,
+        lines: memoryview,
+        bounds: Integers,
+        run: range,
+        rejects: dict[int, Unusable],
+    ) -> list[Any]:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            text = str(lines[bounds[run.start] : bounds[run.stop]], "utf-8")
+            if len(objects := self._json.decode_lines(text)) == len(run):
+                return objects
+        if len(run) <= _ONE_BY_ONE:
+            return [self._alone(records, record, rejects) for record in run]
+        objects, step = [], max(_ONE_BY_ONE, len(run) // _ONE_BY_ONE + 1)
+        for at in range(0, len(run), step):
+            objects += self._together(records, lines, bounds, run[at : at + step], rejects)
+        return objects
+
+    def _alone(self, records: Records, record: int, rejects: dict[int, Unusable]) -> Any:
+        try:
+            return self._decode_one(records.value(record))
+        except Unusable as fault:
+            rejects[record] = Unusable(*fault.args)  # its traceback would keep the batch alive
+            return self._type()
 
     def _decode_one(self, value: bytes | None) -> Any:
         if value is None:

@@ -19,6 +19,7 @@ from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
+from mode.threads import WorkerThread
 
 # How long the main loop may be stuck before the worker leaves the group.
 _STALL_MS = 300_000
@@ -60,7 +61,25 @@ class _Listener(driver.ConsumerRebalanceListener):
         await super().on_partitions_assigned(assigned)
 
 
+class _DaemonThread(WorkerThread):
+    """A goodbye to a broker that is away must not keep the process past its deadline."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.daemon = True
+
+
 class _MemberThread(driver.AIOKafkaConsumerThread):
+    Worker = _DaemonThread
+
+    async def on_start(self) -> None:
+        while not self.should_stop:
+            try:
+                return await super().on_start()
+            except aiokafka.errors.KafkaConnectionError:
+                await self._ensure_consumer().stop()
+                await asyncio.sleep(1)
+
     def _create_consumer(self, loop: Any) -> aiokafka.AIOKafkaConsumer:
         assert isinstance(self.app, BatchApp)
         return aiokafka.AIOKafkaConsumer(

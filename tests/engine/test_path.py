@@ -1,5 +1,6 @@
 """Router to inbox to state, with lists in place of topics."""
 
+import gc
 import json
 
 import numpy as np
@@ -69,6 +70,22 @@ def test_replays_bad_records_and_checkpoints_leave_the_single_pass(steps):
         library = Regression(**KEYWORDS)
         library.update(*np.hstack([batches[i] for i in range(parity, 60, 2) if i % 7]))
         assert owner.table[key].estimator == library.to_bytes()
+
+
+def test_a_batch_is_freed_without_the_cycle_collector():
+    pairs, owner, router = (
+        [record("a", 1)] * 40 + [(b"a", b"{?}"), record("a", "?")],
+        Owner(),
+        one_shard(),
+    )
+    owner.route(pairs, router=router)
+    gc.collect()
+    gc.disable()
+    try:
+        owner.route(pairs, 100, router=router)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_each_source_partition_has_its_own_offsets():

@@ -1,6 +1,8 @@
 """Faults that need a second broker, or a hand on the broker's disk."""
 
+import os
 import re
+import signal
 
 import pytest
 from confluent_kafka.admin import NewTopic
@@ -43,6 +45,18 @@ def test_a_corrupt_batch_is_named(first, tmp_path):
         segment.write_bytes(segment.read_bytes().replace(b"12345", b"92345"))
         words = deployment.start_worker().last_words()
         assert "is corrupt in partition 0" in words and "offset 0" in words
+
+
+def test_sigterm_ends_a_worker_in_time_while_kafka_is_frozen(first, tmp_path):
+    with Deployment(first.address, tmp_path, [MODEL]) as deployment:
+        worker = deployment.start_worker().wait_until_ready()
+        os.kill(first.pid, signal.SIGSTOP)
+        try:
+            worker.stop(patience=30)
+        finally:
+            os.kill(first.pid, signal.SIGCONT)
+        assert worker.wait() == 0, worker.log.read_text()
+        assert "Leaving without a last checkpoint" in worker.log.read_text()
 
 
 def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second, tmp_path):

@@ -1,6 +1,5 @@
 """The four estimators, and `from_bytes`."""
 
-import sys
 from typing import Any, cast
 
 from numpy.typing import ArrayLike
@@ -8,11 +7,9 @@ from numpy.typing import ArrayLike
 from estimators import intake
 from estimators.arrays import Floats
 from estimators.estimator import BUFFERED_VALUES, Estimator, Truth, read_settings
+from estimators.intake import LARGEST_FLOAT, NUMBER
 from estimators.method import Distribution
 from estimators.state import Reader, StateError
-
-_NUMBER = (float, int)
-_MAX = sys.float_info.max
 
 
 class Density(Estimator):
@@ -30,7 +27,12 @@ class Density(Estimator):
         self, x: ArrayLike, *, weights: ArrayLike | None = None, time: ArrayLike | None = None
     ) -> None:
         """Count one observation or a batch, shaped (n,) or (n, inputs)."""
-        if isinstance(x, _NUMBER) and self._takes_scalars and weights is None and abs(x) <= _MAX:
+        if (
+            isinstance(x, NUMBER)
+            and self._takes_scalars
+            and weights is None
+            and abs(x) <= LARGEST_FLOAT
+        ):
             self._pending.append(x)
             if len(self._pending) >= BUFFERED_VALUES:
                 self._flush()
@@ -68,11 +70,11 @@ class _Response(Estimator):
     ) -> None:
         """Count one observation or a batch: `x` is (n,) or (n, inputs), and `y` is (n,)."""
         if (
-            isinstance(x, _NUMBER)
-            and isinstance(y, _NUMBER)
+            isinstance(x, NUMBER)
+            and isinstance(y, NUMBER)
             and self._takes_scalars
             and weights is None
-            and abs(x) <= _MAX >= abs(y)
+            and abs(x) <= LARGEST_FLOAT >= abs(y)
         ):
             self._pending += x, y
             if len(self._pending) >= BUFFERED_VALUES:

@@ -61,13 +61,14 @@ class Estimator:
         self._clock = Clock(settings.half_life, settings.timed) if settings.half_life else None
         self._monitor: Monitor | None = None
         self._pending: list[float] = []
-        self._takes_scalars = False
+        self._buffers = self._takes_scalars = False
 
     def _adopt(self, settings: Settings, method: Method) -> None:
         """Fix the number of inputs."""
         self._monitor = Monitor(settings) if settings.drift else None
         self._settings, self._method = settings, method
-        self._takes_scalars = settings.inputs == 1 and not (settings.timed or self._truth)
+        self._buffers = not (settings.timed or self._truth)
+        self._takes_scalars = self._buffers and settings.inputs == 1
 
     @property
     def n(self) -> int:
@@ -212,6 +213,8 @@ class Estimator:
 
     def _update(self, x: Any, covariates: Any, y: Any, weights: Any, time: Any) -> None:
         """Check a batch and count it. `covariates` and `y` are ignored where they do not apply."""
+        if self._buffers and weights is None and self._buffer(x, covariates, y):
+            return
         self._flush()
         settings, varying = self._settings, self.kind == "varying-coefficient"
         inputs = settings.inputs or settings.implied_inputs
@@ -239,17 +242,31 @@ class Estimator:
             self._adopt(settings, method_class(settings)(settings))
         self._count(rows, times)
 
+    def _buffer(self, x: Any, covariates: Any, y: Any) -> bool:
+        """Let one observation of plain numbers wait, since batching cannot matter."""
+        row = intake.plain_row(x, self._settings.inputs)
+        if row and self._settings.covariates:
+            others = intake.plain_row(covariates, self._settings.covariates)
+            row = others and row + others
+        if row and self.kind != "density":
+            response = intake.plain_row(y, 1)
+            row = response and row + response
+        self._pending += row
+        if len(self._pending) >= BUFFERED_VALUES:
+            self._flush()
+        return bool(row)
+
     def _flush(self) -> None:
         """Count the single observations that are waiting."""
         if not self._pending:
             return
-        values = np.array(self._pending, np.float64)
+        settings = self._settings
+        width = settings.inputs + settings.covariates + (self.kind != "density")
+        table = np.zeros((len(self._pending) // width, settings.inputs + settings.covariates + 2))
+        table[:, :width] = np.array(self._pending, np.float64).reshape(-1, width)
+        table[:, -1] = 1.0
         self._pending.clear()
-        if self.kind == "density":
-            x, y = values, np.zeros(len(values))
-        else:
-            x, y = values[::2].copy(), values[1::2].copy()
-        self._count(Rows(x.reshape(-1, 1), np.empty((len(y), 0)), y, np.ones(len(y))), None)
+        self._count(Rows.from_table(table, settings.inputs), None)
 
     def _count(self, rows: Rows, times: Floats | None) -> None:
         if self._clock is None:

@@ -1,6 +1,7 @@
 """From what a user passes to checked arrays. Nothing here changes an estimator or an argument."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from estimators.arrays import Floats
 from estimators.method import MAX_WEIGHT
 from estimators.settings import Settings
 
+NUMBER = (float, int)
+LARGEST_FLOAT = sys.float_info.max
+
 
 @njit(cache=True, error_model="numpy")
 def all_finite(values: Floats) -> bool:
@@ -18,6 +22,15 @@ def all_finite(values: Floats) -> bool:
     for index in range(len(values)):
         count += abs(values[index]) < math.inf
     return count == len(values)
+
+
+def plain_row(value: Any, width: int) -> list[float]:
+    """`width` finite Python numbers as a list. Empty for anything else, which needs checking."""
+    row = list(value) if type(value) in (list, tuple) and len(value) == width else [value]
+    for number in row:
+        if not (isinstance(number, NUMBER) and abs(number) <= LARGEST_FLOAT):
+            return []
+    return row if len(row) == width else []
 
 
 def finite(name: str, values: Any) -> Floats:

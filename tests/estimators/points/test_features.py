@@ -22,7 +22,7 @@ def normals(rng, n, memory=0.0):
 @pytest.mark.parametrize("estimator", [Density, Regression])
 def test_bands_cover_and_the_estimated_error_is_near_the_real_one(estimator, memory):
     rng, covered, estimated, measured = np.random.default_rng(0), [], [], []
-    for _ in range(20):
+    for _ in range(80):
         x = normals(rng, 10_000, memory)
         if estimator is Density:
             fitted, truth = Density(c=0.8, at=LINE), norm.pdf(LINE)

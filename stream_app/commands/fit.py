@@ -84,12 +84,12 @@ def fit(
 
     report = Report(table, fits, rows)
     report.require_curves()
+    if plot:
+        report.save_plot(plot)  # first, as a reader such as `head` may end the run early
     if as_json:
         report.print_json(sys.stdout.buffer)
     else:
         report.print_summary()
-    if plot:
-        report.save_plot(plot)
 
 
 def _models(

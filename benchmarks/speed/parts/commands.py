@@ -30,7 +30,7 @@ def commands(stage: Stage) -> Iterator[Finding]:
     yield Target("`livecurve --help`, s", _usage(stage, "--help", repeats=5)[0], high=0.3)
     yield Target("Warm `fit` of 1,000 rows, s", _usage(stage, *_FIT, small, repeats=3)[0], high=2)
 
-    rows = 20_000 if stage.quick else 200_000
+    rows = 10_000 if stage.quick else 100_000
     send = ("send", "--key", "key", "--broker", stage.broker)
     lines: list[list[Cell]] = []
     growths = []

@@ -17,7 +17,7 @@ from estimators.arrays import Floats
 def freshness(stage: Stage) -> Iterator[Finding]:
     """Snapshot delay and HTTP latency at half the peak load."""
     rate, worker = usual(stage).rate / 2, livecurve()
-    seconds = (2 if stage.quick else 5) * INTERVAL
+    seconds = (2 if stage.quick else 4) * INTERVAL
     with Arena(stage, worker, USUAL.keys) as arena:
         process, topics = arena.join(), arena.topics
         arena.drain(USUAL, 4 * rate)

@@ -114,7 +114,7 @@ def _message_cells(stage: Stage, model: Model) -> list[Cell]:
     fields = ("x", "y", "z") if "z" in model.fields else ("x", "y")
     worker, rows, cells = Livecurve(model), simulate(10_000), []
     update_seconds = _time(partial(model.fit, rows)) / 10_000
-    work_seconds = 0.3 if stage.quick else 1.0
+    work_seconds = 0.2 if stage.quick else 0.7
     with Arena(stage, worker, _KEYS, _INTERVAL) as arena:
         arena.join()
         arena.drain(Traffic(_KEYS, fields=fields), 0)

@@ -60,8 +60,9 @@ def _columnar(stage: Stage) -> Result:
 
 @cache
 def _peer(stage: Stage, name: str) -> Result:
-    # With no snapshots there are no intervals to span.
-    return _measure(stage, PEERS[name], USUAL, 3 if name == "bare" else _SECONDS)
+    seconds = 3 if name == "bare" else _SECONDS  # it has no intervals to span
+    repeats = 1 if name == "faust" else _REPEATS  # no target rests on it
+    return _measure(stage, PEERS[name], USUAL, seconds, repeats)
 
 
 def _row(name: str, result: Result) -> list[Cell]:
@@ -118,7 +119,7 @@ def keys(stage: Stage) -> Iterator[Finding]:
         arena.join()
         arena.meanwhile = scrape
         # One long round, since it has to span intervals that have stretched.
-        result = arena.measure(traffic, *_effort(stage, 40, 1), guess=base.rate / 2)
+        result = arena.measure(traffic, *_effort(stage, 30, 1), guess=base.rate / 2)
     row = [*_row("10,000 keys", result), max(ages.values())]
     yield Table(["", *_COLUMNS, "Oldest unpublished change, s"], [row])
     yield Target("Rate over that with 1,000 keys", result.rate / base.rate, low=0.5)

@@ -41,26 +41,28 @@ class Mixture:
         below = stats.norm.cdf(x[:, None], self.means, self.sds) @ self.weights
         return np.interp(probabilities, below, x)
 
-    def oracle_c(self, n: int) -> float:
-        """The c in h_i = c i^(-1/(p+4)) with the least exact MISE, by Parseval's identity."""
-        line = np.linspace(-1, 1, 801 if self.inputs == 1 else 61) * 40 / self.sds.min() ** 0.8
-        line /= self.inputs**3
-        waves = np.stack(np.meshgrid(*[line] * self.inputs)).reshape(self.inputs, -1)
-        radius2, along = (waves**2).sum(axis=0)[:, None], waves.sum(axis=0)[:, None]
-        power = abs(np.exp(1j * along * self.means - radius2 * self.sds**2 / 2) @ self.weights) ** 2
-        steps = np.geomspace(0.5, n + 0.5, 81)
+    def online_mise(self, c: float, n: int) -> float:
+        """The MISE of the recursion with h_i = c i^(-1/(p+4)), in closed form over 100 runs of i."""
+        steps = np.geomspace(0.5, n + 0.5, 101)
         index, share = np.sqrt(steps[1:] * steps[:-1]), np.diff(steps) / n
+        h2 = (c * index ** (-1 / (self.inputs + 4))) ** 2
 
-        def mise(log_c: float) -> float:
-            kernels = np.exp(
-                -radius2 * (np.exp(log_c) * index ** (-1 / (self.inputs + 4))) ** 2 / 2
-            )
-            return np.sum(
-                power * (1 - kernels @ share) ** 2 + (1 - power) * (kernels**2 @ share) / n
-            )
+        def overlap(added: Floats) -> Floats:
+            """The integral of f times f, once they are blurred by so much variance in all."""
+            variance = added[..., None, None] + np.add.outer(self.sds**2, self.sds**2)
+            apart = np.subtract.outer(self.means, self.means) ** 2
+            each = (np.exp(-apart / (2 * variance)) / np.sqrt(2 * np.pi * variance)) ** self.inputs
+            return each @ self.weights @ self.weights
 
-        coarse = min(np.linspace(-3, 1, 21), key=mise)
-        return float(np.exp(optimize.minimize_scalar(mise, bounds=(coarse - 0.2, coarse + 0.2)).x))
+        bias = share @ overlap(np.add.outer(h2, h2)) @ share - 2 * share @ overlap(h2)
+        variance = share @ ((4 * np.pi * h2) ** (-self.inputs / 2) - overlap(2 * h2)) / n
+        return float(bias + overlap(np.zeros(1))[0] + variance)
+
+    def oracle_c(self, n: int) -> float:
+        """The c with the least MISE."""
+        coarse = min(np.geomspace(0.05, 3, 12), key=lambda c: self.online_mise(c, n))
+        bounds = coarse / 1.5, coarse * 1.5
+        return float(optimize.minimize_scalar(self.online_mise, bounds=bounds, args=(n,)).x)
 
 
 def paper_mixture(inputs: int) -> Mixture:
@@ -91,6 +93,7 @@ AWKWARD: dict[str, Shape] = {
     "Weibull wind": stats.weibull_min(2, scale=8),
     "far clusters": Mixture([(0.5, 0, 1), (0.5, 1000, 1)]),
     "small far cluster": Mixture([(0.9, 0, 1), (0.1, 30, 1)]),
+    "cache hit or miss": Mixture([(0.6, 2, 0.3), (0.3, 20, 4), (0.1, 60, 15)]),
 }
 """Tails, edges and gaps."""
 
@@ -104,7 +107,7 @@ HELD_OUT: dict[str, Shape] = {
     "asymmetric claw": Mixture(
         [(0.5, 0, 1), *((2.0 ** (1 - k) / 31, k + 0.5, 2.0**-k / 10) for k in range(-2, 3))]
     ),
-    "cache hit or miss": Mixture([(0.6, 2, 0.3), (0.3, 20, 4), (0.1, 60, 15)]),
+    "gamma 2": stats.gamma(2),
 }
 """Shapes that no constant was tuned on."""
 

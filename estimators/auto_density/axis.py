@@ -43,8 +43,10 @@ class Axis(NamedTuple):
 
     origin: float
     period: float
-    first: float
-    """Where a circular input's one period starts."""
+    lower: float
+    """Where the user's range starts."""
+    seam: float
+    """Where the bins of a circular input start: between its last strip and its first."""
     edges: Floats
     """(bins + 1,), or empty if there are only spikes."""
     spikes: Floats
@@ -67,7 +69,7 @@ class Axis(NamedTuple):
         """For each x, the three masses that reach it, and the density that each gives per unit."""
         x = x - self.origin
         if self.period:
-            x = self.first + (x - self.first) % self.period
+            x = self.seam + (x - self.seam) % self.period
         return _basis(x, self.edges, self.spikes, self.period > 0)
 
 
@@ -92,7 +94,7 @@ def build_axis(
     else:
         signed = rows >= SIGNED_ROWS and strips.low[smooth[0]] >= 0
         limits = max(floor, -origin) if signed else floor, ceiling
-        scales = candidate_scales(*ranges)
+        scales = candidate_scales(*ranges, rows)
         start, stop = _without_strays(low[smooth], high[smooth], ranges.weight, *scales[-1])
         smooth = smooth[start:stop]
         ranges = Ranges(*widen(low[smooth], high[smooth], *limits), strips.weight[smooth])
@@ -101,7 +103,7 @@ def build_axis(
     spiked = np.ones(len(low), np.bool_)
     spiked[smooth] = False
     spikes = _triangles(low[spiked], high[spiked], atoms[spiked], edges, origin, floor, ceiling)
-    return Axis(origin, period, floor, edges, spikes, spiked, ranges)
+    return Axis(origin, period, lower - origin, floor, edges, spikes, spiked, ranges)
 
 
 def _best_edges(

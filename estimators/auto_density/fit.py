@@ -124,19 +124,24 @@ def _in_units(axis: Axis, mass: Floats, bins: float) -> float:
 
 def _grid_line(axis: Axis, mass: Floats, count: int) -> tuple[Floats, Floats]:
     """One input's grid points, and the length that each stands for."""
-    x = np.empty(0)
+    x, edges, binned = np.empty(0), axis.edges, mass[: axis.bins]
     if axis.bins:
-        below = mass[: axis.bins].cumsum()
-        first, last = below.searchsorted([GRID_TAIL * below[-1], (1 - GRID_TAIL) * below[-1]])
         if axis.period:
+            turn = axis.lower - axis.seam
+            edges, binned = edges + turn, np.roll(binned, -round(turn / axis.period * axis.bins))
             first, last = 0, axis.bins - 1
+        else:
+            below = binned.cumsum()
+            first, last = below.searchsorted([GRID_TAIL * below[-1], (1 - GRID_TAIL) * below[-1]])
         places = first + np.arange(count) * ((last + 1 - first) / (count - 1))
         if count == GRID_POINTS[1]:
-            places = _resolving(places, mass[: axis.bins])
-        x = np.interp(places, np.arange(axis.bins + 1), axis.edges)
+            places = _resolving(places, binned)
+        x = np.interp(places, np.arange(axis.bins + 1), edges)
     if axis.spikes.size:
-        shown = mass[axis.bins :] >= min(GRID_SPIKE, mass.max())
-        x = np.unique(np.append(x, axis.spikes[:, shown]))
+        corners = axis.spikes[:, mass[axis.bins :] >= min(GRID_SPIKE, mass.max())]
+        if axis.period:
+            corners = axis.lower + (corners - axis.lower) % axis.period
+        x = np.unique(np.append(x, corners))
     steps = np.concatenate([[0.0], x[1:] - x[:-1], [0.0]])
     return x + axis.origin, (steps[1:] + steps[:-1]) / 2
 

@@ -16,6 +16,8 @@ MOST_BINS = 16_384
 ERROR_RATE = {1: 0.85, 2: 0.75}
 """The squared error falls as n to minus this: 2r / (2r + inputs), for an order r near 3."""
 Z_95 = 1.96
+CHUNK = 16_384
+"""Points predicted at a time, which bounds the working memory."""
 
 
 class AutoDensity(CellStore):
@@ -26,9 +28,12 @@ class AutoDensity(CellStore):
     _fitted: tuple[Cells, Fit] | None = None
 
     def predict(self, points: Floats, derivative: int = 0) -> Floats:
-        fit = self._fit()
-        with np.errstate(all="ignore"):
-            return fit.at(points)[0] if fit else np.full(len(points), np.nan)
+        fit, estimate = self._fit(), np.full(len(points), np.nan)
+        if fit:
+            with np.errstate(all="ignore"):
+                for start in range(0, len(points), CHUNK):
+                    estimate[start : start + CHUNK] = fit.at(points[start : start + CHUNK])[0]
+        return estimate
 
     def curve(self, points: Floats | None) -> Curve:
         settings, fit = self.settings, self._fit()

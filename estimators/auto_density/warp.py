@@ -13,7 +13,7 @@ from numba import njit
 from estimators.arrays import Floats
 
 PROBES = 32
-"""How many quantiles stand for the data when a scale is chosen."""
+"""How many quantiles stand for the data when a scale is chosen. Fewer rows are never bent."""
 KNEES = 10
 """How many knees are tried at each centre."""
 WORTHWHILE = 0.04
@@ -32,13 +32,14 @@ class Scale(NamedTuple):
     """The length in v of the bulk of the data."""
 
 
-def candidate_scales(starts: Floats, stops: Floats, weight: Floats) -> list[Scale]:
+def candidate_scales(starts: Floats, stops: Floats, weight: Floats, rows: float) -> list[Scale]:
     """The linear scale, and a bent one if the weighted ranges are skewed or heavy-tailed."""
     probes = _probe(starts, stops, weight)
     straight = probes[PROBES // 2], STRAIGHT * max(probes[-2] - probes[1], 1e-290)
+    bent = _bend(probes) if rows >= PROBES else (0.0, 0.0)
     return [
         Scale(centre, knee, _bulk_length(probes, centre, knee))
-        for centre, knee in (straight, _bend(probes))
+        for centre, knee in (straight, bent)
         if knee
     ]
 

@@ -47,6 +47,7 @@ def test_the_first_few_observations_give_a_density(rng, n):
     density = fitted(x)
     assert mass(density, -10, 10) == pytest.approx(1, abs=0.01)
     assert density.predict(x).min() > 0
+    assert density.snapshot().estimate.max() * np.ptp(x) < 3
 
 
 @pytest.mark.parametrize(
@@ -121,6 +122,12 @@ def test_a_circular_input_has_no_seam(rng):
     truth = stats.vonmises(2, 0.3).pdf(np.radians(grid)) * np.pi / 180
     assert density.predict(grid) == pytest.approx(truth, rel=0.05)
     assert mass(density, 0, 360) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_circular_grid_covers_the_users_period(rng):
+    snapshot = fitted(rng.normal(100, 2, 5000), period=360).snapshot()
+    assert snapshot.points[[0, -1]] == pytest.approx([0, 360], abs=1e-9)
+    assert np.trapezoid(snapshot.estimate, snapshot.points) == pytest.approx(1, abs=0.02)
 
 
 def test_weights_reshape_the_density_and_their_scale_does_not_matter(rng):

@@ -46,12 +46,7 @@ class Stack:
             ("worker", self.worker, self.worker_log),
         ):
             if not part.running:
-                last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                with tempfile.NamedTemporaryFile(
-                    "wb", prefix="livecurve-", suffix=".log", delete=False
-                ) as kept:
-                    kept.write(log.read_bytes())
-                raise UserError(f"The demo's {name} stopped: {last} (its log is {kept.name})")
+                raise _failure(f"{name} stopped", log)
 
     def update_rate(self) -> float | None:
         """What the worker tells Prometheus."""
@@ -99,9 +94,19 @@ def running_stack(port: int, announce: Callable[[str], None]) -> Iterator[Stack]
         while stack.get("readyz") is None:
             stack.check_running()
             if time.monotonic() > deadline:
-                raise UserError(f"The demo's worker was not ready in {WORKER_START_SECONDS} s.")
+                raise _failure(f"worker was not ready in {WORKER_START_SECONDS} seconds", log)
             time.sleep(0.1)
         yield stack
+
+
+def _failure(what: str, log: Path) -> UserError:
+    """Keep a copy of the log, which would otherwise go with the scratch folder."""
+    with tempfile.NamedTemporaryFile(
+        "wb", prefix="livecurve-", suffix=".log", delete=False
+    ) as kept:
+        kept.write(log.read_bytes())
+    last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    return UserError(f"The demo's {what}. Its log, {kept.name}, ends: {last}")
 
 
 def _compile_estimators() -> None:

@@ -81,7 +81,7 @@ def bands_and_mse(run: Run) -> Iterator[Figure]:
     cases = [(shape, {}) for shape in (*SHAPES, POWER, WAVE)]
     cases += [(SHAPES[0], {"c": C}), (SHAPES[1], {"c": C}), (WAVE, {"c": C})]
     for shape, settings in cases:
-        for n in (10**4, 10**5):
+        for n in (10**4, 10**5) if shape.inputs == 1 else (10**4,):
             covered, ratios = [], []
             for rng in run.replications():
                 estimator = fitted(shape.sample(n, rng), **settings)

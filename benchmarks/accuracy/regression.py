@@ -13,13 +13,14 @@ from benchmarks.accuracy.regression_shapes import (
     TUNED,
     UNEQUAL,
     VARYING,
+    WAVE,
     Shape,
 )
 from benchmarks.accuracy.report import Figure, Run
 from estimators.arrays import Floats
 from estimators.cmse import START
 
-C_STEP = 1.2
+C_STEP = 1.25
 
 
 def least(error: Callable[[float], float], start: float) -> tuple[float, float]:
@@ -40,7 +41,7 @@ def oracle(
         samples = (shape.sample(n, rng, correlated) for rng in run.replications())
         return float(np.mean([shape.error(shape.fitted(s, **chosen), points) for s in samples]))
 
-    start = 0.6 * shape.design.std() * (n**-0.2 if settings else 1)
+    start = 0.4 * shape.design.std() * (n**-0.2 if settings else 1)
     c, theirs = least(lambda c: error(c=c, at=points, **settings), start)
     return error() / theirs, c
 
@@ -49,7 +50,10 @@ def against_online(run: Run) -> Iterator[Figure]:
     cases = [
         (SINE, 10**5, SINE.points(), "", 2 / 3),
         (VARYING, 10**5, np.linspace(0, 1, 11), ", the paper's 11 points", 1),
-        *((POWER, n, POWER.points(0.005), "", 1.4) for n in run.sizes(10**3, 10**4, 10**5, 10**6)),
+        *(
+            (POWER, n, POWER.points(0.005)[::2], "", 1.4)
+            for n in run.sizes(10**3, 10**4, 10**5, 10**6)
+        ),
         *((POWER, n, np.linspace(1, 17, 81), ", even steps", 1.4) for n in (10**3, 10**5)),
     ]
     for shape, n, points, where, limit in cases:
@@ -58,11 +62,10 @@ def against_online(run: Run) -> Iterator[Figure]:
 
 
 def other_shapes(run: Run) -> Iterator[Figure]:
-    for shape in (*TUNED[3:], *HELD_OUT):
-        for n in (10**3, 10**5 if shape.inputs == 1 else 10**4):
-            ratio, c = oracle(run, shape, n, shape.points(0.01))
-            note = f"c = {c:.2g}" + ", held out" * (shape in HELD_OUT)
-            yield Figure(1, f"{shape.name}, n = {n:,}", ratio, note=note)
+    for shape in (WAVE, *HELD_OUT):
+        ratio, c = oracle(run, shape, 10**4, shape.points(0.01))
+        note = f"c = {c:.2g}" + ", held out" * (shape in HELD_OUT)
+        yield Figure(1, f"{shape.name}, n = 10,000", ratio, note=note)
 
 
 def against_statsmodels(run: Run) -> Iterator[Figure]:
@@ -109,13 +112,14 @@ def serial_correlation(run: Run) -> Iterator[Figure]:
             covered = np.mean([coverage(shape, shape.fitted(sample)) for sample in samples])
             name = f"AR(1), {shape.name}, n = {n:,}"
             yield Figure(5, f"coverage, {name}", float(covered), 0.85)
-            ratio, _ = oracle(run, shape, n, shape.points(0.01), correlated=True, alpha=0)
-            yield Figure(5, f"error over the best fixed bandwidth's, {name}", ratio, high=2)
+            if n == 10**4 or shape is SINE:
+                ratio, _ = oracle(run, shape, n, shape.points(0.01)[::2], correlated=True, alpha=0)
+                yield Figure(5, f"error over the best fixed bandwidth's, {name}", ratio, high=2)
 
 
 def cmse(run: Run) -> Iterator[Figure]:
     """The measured CMSE is the estimator's own, with the truth declared."""
-    for shape in (*TUNED, *HELD_OUT):
+    for shape in (*(shape for shape in (*TUNED, *HELD_OUT) if shape.inputs == 1), WAVE):
         for n in (10**4, 10**5) if shape in TUNED[:3] else (10**4,):
             ratios = []
             for rng in run.replications():

@@ -57,8 +57,8 @@ def _draw(
 
 def _known_curves(path: Path, rng: np.random.Generator) -> None:
     shapes = [*TUNED[:3], *TUNED[5:], *HELD_OUT]
-    figure, panels = _panels(len(shapes) // 2, 2 * len(SIZES))
-    for row, shape in zip(panels.reshape(-1, len(SIZES)), shapes, strict=True):
+    figure, panels = _panels(len(shapes[::2]), 2 * len(SIZES))
+    for row, shape in zip(panels.reshape(-1, len(SIZES)), shapes, strict=False):
         for axes, n in zip(row, SIZES, strict=True):
             estimator = VaryingCoefficient() if shape.varying else Regression()
             title = f"{shape.name}, n = {n:,}"

@@ -56,7 +56,7 @@ def overall_risk(design: Design, ladder: Ladder, variance: Floats) -> tuple[Floa
     candidates, count = ladder.misfit.shape
     risk, penalty, n = np.empty(candidates), np.empty(candidates), 0.0
     for cell in range(count):
-        n += design.count[cell] * design.unit[cell]
+        n += design.observations[cell] * design.unit[cell]
     usual = max(PENALTY[len(design.x) - 1] * math.log(math.log(n + 2)), 2.0)
     for k in range(candidates):
         misfit = spent = cost = 0.0
@@ -83,8 +83,8 @@ def choose(
     rows, expected, cost = np.empty(count), np.empty(count), np.empty((candidates, count))
     n = 0.0
     for cell in range(count):
-        n += design.count[cell]
-        rows[cell] = min(design.count[cell], design.rows.shape[1])
+        n += design.observations[cell]
+        rows[cell] = min(design.observations[cell], design.rows.shape[1])
         expected[cell] = rows[cell] * variance[cell] * design.unit[cell]
     for k in range(candidates):
         for cell in range(count):
@@ -98,7 +98,7 @@ def choose(
             window.bandwidth[axis] = neighborhood[axis]
         centre_on_next(design, window, done, first)
         widen(design, window, rows, min(FEWEST_ROWS, count / 3))
-        start, stop = widen(design, window, design.count, min(FEWEST_OBSERVATIONS, n / 3))
+        start, stop = widen(design, window, design.observations, min(FEWEST_OBSERVATIONS, n / 3))
         held = weighted_sum(window, rows, start, stop)
         noise = weighted_sum(window, expected, start, stop) / held
         for k in range(candidates):

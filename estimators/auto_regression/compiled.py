@@ -6,20 +6,16 @@ from typing import Any
 from numba import njit
 
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {**_COMMON, "no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = {**_INTERNAL, "forceinline": True, "_nrt": False}
 
 compiled: Callable[[Any], Any] = njit(cache=True, **_COMMON)
 """For functions that Python calls."""
 
-helper: Callable[[Any], Any] = njit(no_cpython_wrapper=True, **_COMMON)
+helper: Callable[[Any], Any] = njit(**_INTERNAL)
 """For functions that only compiled code calls, and that allocate."""
 
-inner: Callable[[Any], Any] = njit(
-    fastmath={"reassoc", "contract"},
-    forceinline=True,
-    no_cpython_wrapper=True,
-    _nrt=False,
-    **_COMMON,
-)
+inner: Callable[[Any], Any] = njit(fastmath={"reassoc", "contract"}, **_INLINED)
 """For functions that only compiled code calls, and that allocate nothing. Sums may be reordered, so
-that they run in vector registers. Calls and reference counts would cost more than the arithmetic of a
-small fit, so there are neither."""
+that they run in vector registers. Calls and reference counts would cost more than the arithmetic
+of a small fit, so there are neither."""

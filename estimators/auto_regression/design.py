@@ -61,7 +61,7 @@ class Design(NamedTuple):
     """(m,): the sum of squares that the cell's own linear fit leaves."""
     trend: Floats
     """(m,): the sum of squares that the inputs explain within the cell."""
-    count: Floats
+    observations: Floats
     """(m,): the effective observations in the rows and the pure error. The trend takes the rest."""
 
 

@@ -51,8 +51,8 @@ def evaluate(
     window, planned = new_window(design, degrees[-1]), np.empty(4)
     weights, squares, n = np.empty((width, count)), np.empty(count), 0.0
     for cell in range(count):
-        squares[cell] = variance[cell] * design.count[cell]
-        n += design.count[cell]
+        squares[cell] = variance[cell] * design.observations[cell]
+        n += design.observations[cell]
     enough = min(max(n ** (2 / 3) / 2, FEWEST_RESIDUALS), n / 2)
     usual_width = (enough / n / 6) ** (1 / inputs)
 
@@ -78,8 +78,8 @@ def evaluate(
             continue
         for axis in range(inputs):
             window.bandwidth[axis] = max(least, usual_width)
-        start, stop = widen(design, window, design.count, enough)
-        held = weighted_sum(window, design.count, start, stop)
+        start, stop = widen(design, window, design.observations, enough)
+        held = weighted_sum(window, design.observations, start, stop)
         result[RESIDUAL_SD, 0] = math.sqrt(weighted_sum(window, squares, start, stop) / held)
         result[SQUARED_BIAS, 0] = planned[BIAS]
         result[ESTIMATE, 0] += frame.middle[-1]
@@ -98,7 +98,7 @@ def _add_fit(
     weights: Floats,
     result: Floats,
 ) -> bool:
-    """Add one degree's `share` to a point's result. False if the covariates cannot be told apart."""
+    """Add one degree's `share` to a point's result. False if the covariates are dependent."""
     inputs, width = len(design.x), design.rows.shape[1]
     size, target = terms(inputs, degree) * width, window.vector
     growth = 1.0

@@ -24,9 +24,9 @@ STEP = 0.64
 """Each rung's bandwidth over the last one's. Nearer 1 is finer and slower."""
 MOST_RUNGS = 28
 SHARED = 0.6
-"""Cells within this many bandwidths share one polynomial. More is quicker and scores less exactly."""
+"""Cells within this many bandwidths share one polynomial. More is quicker and less exact."""
 PATIENCE = 3
-"""The descent ends this many rungs past the best. Fewer is quicker and may miss a narrow feature."""
+"""The descent ends this many rungs past the best. Fewer is quicker, and may miss a spike."""
 SATURATED = 0.95
 """It also ends once a rung spends this share of a degree of freedom on every row."""
 GCV_PENALTY = 1.4
@@ -60,7 +60,7 @@ def descend(
     done = np.empty(count, np.bool_)
     n = within = 0.0
     for cell in range(count):
-        n += design.count[cell] * design.unit[cell]
+        n += design.observations[cell] * design.unit[cell]
         within += design.pure_error[cell]
 
     saturated = SATURATED * count * design.rows.shape[1]
@@ -124,7 +124,7 @@ def _score_rung(
     scores: Floats,
     rung: int,
 ) -> None:
-    """With Gram matrix L L^T, a row p is fitted by (L^-1 p).(L^-1 moment), at leverage K |L^-1 p|^2."""
+    """With Gram matrix L L^T, row p has the fit (L^-1 p).(L^-1 moment) and leverage K|L^-1 p|^2."""
     inputs, width = len(design.x), design.rows.shape[1]
     powers, count = POWERS[inputs - 1], terms(inputs, degrees[-1])
     row_vector, monomials = window.vector, window.sums

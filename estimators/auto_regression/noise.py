@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled
+from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import centre_on_next, shares
 from estimators.auto_regression.window import TRIWEIGHT, new_window, weigh, weighted_sum
@@ -19,6 +19,9 @@ ROUNDING = 1e-22
 """The least variance of the noise, as a share of y's, so that rounding errors decide nothing."""
 CHANCE = 1.5
 """Serial correlation counts from this many standard errors on. Lower widens bands by chance."""
+SURPRISING = 2.0
+"""Fold residuals of over this many times their variance may be put down to sorted x. Lower guards
+sorted streams better, and sees less of the correlation in streams with little noise."""
 OVERLAP = 2.5
 """How many windows, one bandwidth apart, hold one window's worth of independent information."""
 
@@ -32,7 +35,7 @@ def cell_variance(design: Design, misfit: Floats, leverage: Floats) -> tuple[Flo
     for cell in range(count):
         squares[cell] = (design.pure_error[cell] + misfit[cell]) / design.unit[cell]
         spent = leverage[cell] * (SPENT - (SPENT - 1) * min(leverage[cell], 1.0))
-        freedom[cell] = max(design.count[cell] - spent, 0.0)
+        freedom[cell] = max(design.observations[cell] - spent, 0.0)
         all_squares += squares[cell] * design.unit[cell]
         all_freedom += freedom[cell] * design.unit[cell]
         size += design.rows[cell, 0, -1] ** 2
@@ -78,23 +81,26 @@ def fold_residuals(design: Design, fold_weight: Floats, fold_sum: Floats) -> tup
 def inflation(
     design: Design, variance: Floats, residuals: Floats, expected: Floats, bandwidth: Floats
 ) -> float:
-    """The variance of local means between folds, over what independent noise would give. At least 1."""
+    """The variance of local means between folds, over that of independent noise. At least 1."""
     folds, count = residuals.shape
     window, done = new_window(design, 0), np.zeros(count, np.bool_)
     for axis in range(len(bandwidth)):
         window.bandwidth[axis] = bandwidth[axis]
 
-    # Sorted x puts each fold in its own part of a cell, where the cell's trend looks like noise.
-    independent, excess, trend = np.empty(count), np.empty(count), np.empty(count)
+    # Sorted x puts each fold in its own part of a cell, where the cell's trend passes for noise,
+    # perhaps in step from cell to cell. `doubt` is as much of the residuals as could be that.
+    independent, doubt = np.empty(count), np.empty(count)
     for cell in range(count):
         within = design.pure_error[cell] + design.trend[cell]
-        spread = max(within / design.weight[cell], variance[cell])
-        independent[cell] = expected[cell] * spread
-        excess[cell] = -independent[cell]
+        independent[cell] = expected[cell] * max(within / design.weight[cell], variance[cell])
+        excess = -SURPRISING * independent[cell]
         for fold in range(folds):
-            excess[cell] += residuals[fold, cell] ** 2
+            excess += residuals[fold, cell] ** 2
         block = min(FOLD_ROWS * design.unit[cell], design.weight[cell] / 2)
-        trend[cell] = block * (design.trend[cell] - variance[cell] * design.unit[cell])
+        trend = block * min(
+            design.trend[cell] - variance[cell] * design.unit[cell], _most_trend(design, cell)
+        )
+        doubt[cell] = math.sqrt(max(min(trend, excess), 0.0))
 
     found = total = squares = 0.0
     for first in range(count):
@@ -102,19 +108,15 @@ def inflation(
             continue
         centre_on_next(design, window, done, first)
         start, stop = weigh(design, TRIWEIGHT, window)
-        between = 0.0
+        between, usual, share = 0.0, weighted_sum(window, doubt, start, stop) ** 2, 0.0
         for fold in range(folds):
             between += weighted_sum(window, residuals[fold], start, stop) ** 2
-        share = 0.0
         for cell in range(start, stop):
-            window.k[0, cell] *= window.k[0, cell]
+            usual += window.k[0, cell] ** 2 * independent[cell]
             if shares(window, cell) and not done[cell]:
                 done[cell] = True
                 share += expected[cell]
-        usual = weighted_sum(window, independent, start, stop)
         if usual > 0:
-            sorted_part = weighted_sum(window, trend, start, stop)
-            between -= max(min(sorted_part, weighted_sum(window, excess, start, stop)), 0.0)
             found += math.sqrt(share) * between / usual
             total += math.sqrt(share)
             squares += share
@@ -123,3 +125,17 @@ def inflation(
     extra = found / total - 1
     chance = CHANCE * math.sqrt(2 / (folds - 1) * OVERLAP ** len(bandwidth) * squares) / total
     return 1 + extra - chance**2 / extra if extra > chance else 1.0
+
+
+@inner
+def _most_trend(design: Design, cell: int) -> float:
+    """A limit on a cell's true trend, from the slope between its neighbours where it has two.
+
+    Correlated noise in time order gives each cell a trend of its own, which they do not share.
+    """
+    x, rows = design.x[0], design.rows
+    if len(design.x) > 1 or rows.shape[1] > 1 or not 0 < cell < len(x) - 1:
+        return math.inf
+    rise = rows[cell + 1, 0, 1] / rows[cell + 1, 0, 0] - rows[cell - 1, 0, 1] / rows[cell - 1, 0, 0]
+    width = design.extent[1, 0, cell] - design.extent[0, 0, cell]
+    return design.weight[cell] * (rise * width / max(x[cell + 1] - x[cell - 1], 1e-300)) ** 2 / 12

@@ -28,6 +28,8 @@ in all. Deeper finds faster oscillations that wide fits show no sign of, and is 
 NEIGHBORHOOD = 1.4
 """The bandwidth within which risks are summed, over the best single bandwidth for a cubic. Wider
 is steadier on smooth curves; narrower follows kinks and bumps."""
+CUBIC_WIDTH = 27 / 16
+"""A cubic's bandwidth over that of a line or a mean with the same variance."""
 UNSEEN_ERROR = (0.45, 0.65)
 """For one input and for two, what is added to a narrow fit's variance for the bias that a good
 bandwidth leaves and the noise in choosing it. It falls to 0 as the fit nears one polynomial."""
@@ -59,10 +61,12 @@ class Smoother(NamedTuple):
     """(m,): of the noise in each cell."""
     inflation: float
     """What serial correlation multiplies a fit's variance by."""
+    unseen: float
+    """The share that is added to it for errors that the residuals do not show."""
     freedom: float
     """The residual degrees of freedom."""
     best: tuple[int, Floats]
-    """The one degree and bandwidth, in the design's units, that would serve the whole curve best."""
+    """The one degree and bandwidth, in the design's units, that serve the whole curve best."""
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
         """As `evaluate`. A local constant has no slope, so a line stands in where one is wanted."""
@@ -70,8 +74,7 @@ class Smoother(NamedTuple):
         degrees = np.maximum(self.degrees, 1) if slope else self.degrees
         places = locate(design, frame, points)
         results = evaluate(design, frame, self.kernel, degrees, self.plan, self.variance, *places)
-        narrowness = max(1 - min(self.plan.bandwidth) / (0.8 * WIDEST), 0.0)
-        results[VARIANCE] *= self.inflation * (1 + UNSEEN_ERROR[len(frame.span) - 1] * narrowness)
+        results[VARIANCE] *= self.inflation * (1 + self.unseen)
         return results
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -120,24 +123,28 @@ def smoother_for(
     variance, freedom = noise.cell_variance(design, *pilot_fit)
 
     # 3. Serial correlation depends on the bandwidth, and the best bandwidth on it: go round.
-    # A cubic's bandwidth is about 1.7 times that of a line or a mean that sees as much detail.
     folds = noise.fold_residuals(design, cells.fold_weight, cells.fold_sum)
     rungs, inflation = len(ladder.bandwidth), 1.0
     for _ in range(3):
         risk, penalty = choice.overall_risk(design, ladder, variance * inflation)
-        cubic = ladder.bandwidth[risk[-rungs:].argmin()] * (1.0 if degrees[-1] > 1 else 1.7)
-        before, inflation = inflation, noise.inflation(design, variance, *folds, cubic / 1.7)
+        cubic = ladder.bandwidth[risk[-rungs:].argmin()] * (1.0 if degrees[-1] > 1 else CUBIC_WIDTH)
+        before = inflation
+        inflation = max(before, noise.inflation(design, variance, *folds, cubic / CUBIC_WIDTH))
         if inflation < 1.2 * before:
             break
 
     # 4. Choose along the curve.
     plan = choice.choose(design, ladder, variance * inflation, penalty, NEIGHBORHOOD * cubic)
     if inflation > 1:
-        widths = np.maximum(plan.bandwidth, cubic) / 1.7
-        inflation = 1 + CAUTION * (noise.inflation(design, variance, *folds, widths) - 1)
+        widths = np.maximum(plan.bandwidth, cubic) / CUBIC_WIDTH
+        inflation = max(inflation, noise.inflation(design, variance, *folds, widths))
+        inflation = 1 + CAUTION * (inflation - 1)
     degree, rung = divmod(int(risk.argmin()), rungs)
     best = int(degrees[degree]), ladder.bandwidth[rung]
-    return Smoother(design, frame, kernel, degrees, plan, variance, inflation, freedom, best)
+    unseen = UNSEEN_ERROR[len(period) - 1] * max(1 - min(plan.bandwidth) / (0.8 * WIDEST), 0.0)
+    return Smoother(
+        design, frame, kernel, degrees, plan, variance, inflation, unseen, freedom, best
+    )
 
 
 def _depth(design: Design) -> float:

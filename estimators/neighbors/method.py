@@ -16,7 +16,7 @@ from estimators.auto_regression.design import Design, design_of
 from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
 from estimators.auto_regression.grid import grid
 from estimators.auto_regression.method import AutoRegression, degrees_for, quick_kernel
-from estimators.auto_regression.smoother import Smoother, smoother_for
+from estimators.auto_regression.smoother import LONGEST, Smoother, smoother_for
 from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
 from estimators.cells import Cells
@@ -26,6 +26,9 @@ from estimators.settings import Settings
 
 PIECES_PER_BANDWIDTH = 8
 """The steps in which the kernel is integrated over the ranks. More is closer, and slower."""
+DENSITY_C = 0.3
+"""The density behind a slope has a bandwidth of at most this times n^(-1/5). Less is noisier; more
+flattens the density."""
 
 
 class Neighbors(AutoRegression):
@@ -46,7 +49,7 @@ class Neighbors(AutoRegression):
 
 
 class RankFit:
-    """A fit with one bandwidth on the rank scale. An adaptive pilot gives its noise and its bias."""
+    """A fit with one bandwidth on the rank scale. An adaptive pilot gives its noise and bias."""
 
     def __init__(self, cells: Cells, settings: Settings) -> None:
         self._data = design_of(cells, settings.period)
@@ -72,7 +75,7 @@ class RankFit:
         self.bandwidth = np.minimum(bandwidth, self._pilot.widest * self._pilot.frame.span)
         fit = self._pilot if inputs == 2 else self._on_uniform_design(cells, period)
         plan = fixed_plan(self.bandwidth / fit.frame.span)
-        self._fit = fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan)
+        self._fit = fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan, unseen=0.0)
         self._yang_stute = degree == 0 and inputs == 1
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
@@ -80,7 +83,10 @@ class RankFit:
             [scale.of(x) for scale, x in zip(self._scales, points.T, strict=True)]
         )
         results, pilot = self._fit.at(ranks, slope), self._pilot.at(ranks)
-        expected = self._fit_to_pilot().at(ranks)[ESTIMATE]
+        # What the fit gives on average is what it makes of the pilot's curve.
+        expected = self._refitted(self._pilot.at(self._centroids)[ESTIMATE, :, 0]).at(ranks)[
+            ESTIMATE
+        ]
         if self._yang_stute:
             inside = self._kernel_mass(ranks)[:, None]
             results[ESTIMATE] *= inside
@@ -88,8 +94,8 @@ class RankFit:
             expected *= inside
         results[SQUARED_BIAS] = (expected - pilot[ESTIMATE]) ** 2 + pilot[SQUARED_BIAS]
         results[RESIDUAL_SD] = pilot[RESIDUAL_SD]
-        for axis, scale in enumerate(self._scales if slope else ()):
-            results[SLOPE + axis, :, 0] *= scale.density(ranks[:, axis])
+        for axis in range(ranks.shape[1] if slope else 0):
+            results[SLOPE + axis, :, 0] *= self._density(ranks, axis)
         results[:, np.isnan(locate(*self._data, points)[1])] = np.nan
         return results
 
@@ -105,14 +111,34 @@ class RankFit:
         variance = (self._pilot.variance * steadier)[cell]
         return self._pilot._replace(design=design, frame=frame, variance=variance)
 
-    def _fit_to_pilot(self) -> Smoother:
-        """The same fit to the pilot's curve in place of y: what it gives on average."""
+    @property
+    def _centroids(self) -> Floats:
         design, frame = self._fit.design, self._fit.frame
-        centroids = np.ascontiguousarray(frame.median + frame.span * design.x.T)
-        curve = self._pilot.at(centroids)[ESTIMATE, :, 0] - frame.middle[-1]
-        products = design.products.copy()
-        products[-1, 0] = design.weight * np.nan_to_num(curve)
-        return self._fit._replace(design=design._replace(products=products))
+        return np.ascontiguousarray(frame.median + frame.span * design.x.T)
+
+    def _refitted(self, values: Floats) -> Smoother:
+        """The same fit, to other values than y at the centroids."""
+        design, frame = self._fit.design, self._fit.frame
+        products, middle = design.products.copy(), np.zeros(1)
+        products[-1, 0] = design.weight * np.nan_to_num(values)
+        design, frame = design._replace(products=products), frame._replace(middle=middle)
+        return self._fit._replace(design=design, frame=frame)
+
+    def _density(self, ranks: Floats, axis: int) -> Floats:
+        """An input's density, as 1 over the slope of x on its rank.
+
+        The fit is that of y, so that the noise of the ranks cancels in the chain rule, but no wider
+        than suits a density.
+        """
+        scale, frame = self._scales[axis], self._data[1]
+        x = scale.quantile(self._centroids[:, axis]) - frame.median[axis]
+        farthest = LONGEST * frame.span[axis]
+        fit = self._refitted(np.clip(x, -farthest, farthest))
+        narrowing = min(DENSITY_C * scale.n**-0.2 / self.bandwidth[axis], 1.0)
+        fit = fit._replace(plan=fixed_plan(narrowing * fit.plan.bandwidth))
+        slope = fit.at(ranks, slope=True)[SLOPE + axis, :, 0]
+        known = slope > 1e-9 * frame.span[axis]
+        return np.divide(1, slope, out=np.full(len(slope), np.nan), where=known)
 
     def _kernel_mass(self, ranks: Floats) -> Floats:
         """The mean of K_h(F_n(X_i) - F_n(x)): 1 inside, and 1/2 at either end."""

@@ -13,7 +13,7 @@ from estimators.arrays import Floats
 from estimators.cells import Cells
 
 FINEST_PIECE = 1 / 4096
-"""No piece of a cell is narrower on the rank scale. Finer serves smaller bandwidths, more slowly."""
+"""No piece of a cell is narrower on the rank scale. Finer serves smaller bandwidths, slowly."""
 
 
 class Ranks(NamedTuple):
@@ -27,13 +27,9 @@ class Ranks(NamedTuple):
         """Mid-ranks, from 0 to 1."""
         return np.interp(values, self.values, self.ranks)
 
-    def density(self, ranks: Floats) -> Floats:
-        """F_n's slope across about n^(4/5) observations, and fewer towards the ends."""
-        room = np.maximum(np.minimum(ranks, 1 - ranks) / 2, self.n**-0.4)
-        reach = np.minimum(self.n**-0.2 / 2, room)
-        ends = np.clip([ranks - reach, ranks + reach], self.ranks[0], self.ranks[-1])
-        low, high = np.interp(ends, self.ranks, self.values)
-        return np.divide(ends[1] - ends[0], high - low, out=np.zeros(len(ranks)), where=high > low)
+    def quantile(self, ranks: Floats) -> Floats:
+        """The inverse of `of`."""
+        return np.interp(ranks, self.ranks, self.values)
 
 
 def ranked(cells: Cells) -> tuple[Cells, list[Ranks]]:

@@ -16,6 +16,7 @@ USUAL = Traffic()
 COLUMNAR = Traffic(rows=1000)
 _SECONDS, _REPEATS = 2 * INTERVAL, 3
 _BILLION_A_MINUTE = 1e9 / 60
+_MOST_IN_SMALL_BATCHES = 2_000_000  # they are slow to write
 _COLUMNS = (
     "Observations a second",
     "Slowest and fastest round",
@@ -146,7 +147,9 @@ def shapes(stage: Stage) -> Iterator[Finding]:
         for name, traffic in variants.items():
             stage.say(name)
             size = rate * min(traffic.rows, 8) * _effort(stage, _SECONDS, 1)[0]
-            done = arena.drain(traffic, size / 2 if traffic.batch < USUAL.batch else size)
+            if traffic.batch < USUAL.batch:
+                size = min(size, _MOST_IN_SMALL_BATCHES)
+            done = arena.drain(traffic, size)
             rows.append(_row(name, Result([done], arena.processes[0].megabytes())))
         arena.contender.check(arena.topics)
     yield Table(["", *_COLUMNS], rows)

@@ -52,7 +52,7 @@ class Contender:
 
 
 class Livecurve(Contender):
-    def __init__(self, model: Model, guess: float = 300_000) -> None:
+    def __init__(self, model: Model, guess: float = 500_000) -> None:
         super().__init__("livecurve", guess)
         self.model = model
         self.port = 0  # of the newest worker

@@ -117,10 +117,15 @@ def keys(stage: Stage) -> Iterator[Finding]:
             ages[second] = worker.metric("livecurve_oldest_unpublished_seconds")
 
     with Arena(stage, worker, traffic.keys) as arena:
-        arena.join()
+        process = arena.join()
+        stage.say("warming up")
+        arena.drain(traffic, 2 * base.rate)
         arena.meanwhile = scrape
-        # One long round, since it has to span intervals that have stretched.
-        result = arena.measure(traffic, *_effort(stage, 30, 1), guess=base.rate / 2)
+        # One long round: it has to span intervals that have stretched.
+        stage.say("draining")
+        done = arena.drain(traffic, base.rate * _effort(stage, 30, 1)[0], patience=300)
+        worker.check(arena.topics)
+        result = Result([done], process.megabytes())
     row = [*_row("10,000 keys", result), max(ages.values())]
     yield Table(["", *_COLUMNS, "Oldest unpublished change, s"], [row])
     yield Target("Rate over that with 1,000 keys", result.rate / base.rate, low=0.5)

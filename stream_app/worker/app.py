@@ -183,7 +183,7 @@ class Worker:
         }
 
     def _is_behind(self) -> bool:
-        return any(cursor.lag for cursor in self._cursors(self.sources, self.shards).values())
+        return any(cursor.unread for cursor in self._cursors(self.sources, self.shards).values())
 
     def _pending_bytes(self) -> int:
         return sum(shard.pending_bytes for shard in self.shards.values())
@@ -194,7 +194,7 @@ class Worker:
         return Status(
             summaries=(summary for shard in shards for summary in shard.summaries.values()),
             lags={
-                tp.partition: cursor.fetched + cursor.lag - cursor.position
+                tp.partition: cursor.unread
                 for tp, cursor in self._cursors(self.sources, {}).items()
             },
             unpublished_seconds=max(

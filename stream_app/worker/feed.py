@@ -26,6 +26,10 @@ class Cursor:
         self.lap = 0
         self.out_of_range = out_of_range
 
+    @property
+    def unread(self) -> int:
+        return self.fetched + self.lag - self.position
+
     def rewind(self) -> None:
         """Disown the batches under way, and fetch from the position again."""
         self.fetched = self.position

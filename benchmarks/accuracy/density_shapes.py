@@ -42,7 +42,7 @@ class Mixture:
         return np.interp(probabilities, below, x)
 
     def online_mise(self, c: float, n: int) -> float:
-        """The MISE of the recursion with h_i = c i^(-1/(p+4)), in closed form over 100 runs of i."""
+        """The MISE of the recursion with h_i = c i^(-1/(p+4)), in closed form on 100 runs of i."""
         steps = np.geomspace(0.5, n + 0.5, 101)
         index, share = np.sqrt(steps[1:] * steps[:-1]), np.diff(steps) / n
         h2 = (c * index ** (-1 / (self.inputs + 4))) ** 2

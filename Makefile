@@ -8,7 +8,8 @@ demo: .venv/installed
 	@exec $(BIN)/livecurve demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -m tests.precompile
+	$(BIN)/pytest --numprocesses 3 --dist loadscope $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

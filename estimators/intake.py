@@ -2,6 +2,7 @@
 
 import math
 import sys
+from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,19 @@ def _as_floats(name: str, array: np.ndarray) -> Floats:
             array = np.asarray(elapsed / np.timedelta64(1, "s"))
         elif array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype.name}")
-        elif array.dtype.kind == "O" and array.size and hasattr(array.flat[0], "timestamp"):
-            array = np.reshape([moment.timestamp() for moment in array.flat], array.shape)
+        elif array.dtype.kind == "O":
+            array = np.reshape([_seconds(value) for value in array.flat], array.shape)
         return np.array(array, np.float64, order="C")
     except (TypeError, ValueError, OverflowError, AttributeError) as error:
         raise ValueError(f"{name} must be real numbers: {error}") from error
+
+
+def _seconds(value: Any) -> Any:
+    """A date as epoch seconds, in UTC if it names no zone, as numpy reads it. Else unchanged."""
+    if not isinstance(value, date):
+        return value
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def table(name: str, values: Any, width: int, count: int | None = None) -> Floats:

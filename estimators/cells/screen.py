@@ -15,8 +15,11 @@ LEAP = 1000.0
 """A value is suspect if it lies this many times further out than any before it. A Cauchy tail does
 that at one record in LEAP; a lower figure would catch milder sentinels and more of such tails."""
 BURST = 32
-BURST_ROWS = 640
-"""BURST suspects within BURST_ROWS rows are a new regime, such as a turbine that starts to run."""
+BURST_ROWS = 32_000
+"""BURST suspects within BURST_ROWS rows are data: timeouts that recur, or a turbine that starts to
+run. Fewer rows would lose rarer events, and more would take in rarer glitches."""
+SENTINELS = [1.0 - 10**digits for digits in range(3, 10)]
+"""-999, -9999 and so on mean "no value", so they make no burst however often they come."""
 WILD = 1e12
 """A burst this far out is still suspect: it is a stuck sensor far more often than a regime."""
 COMMON = 0.2
@@ -45,20 +48,23 @@ def screen(
     for column, furthest in enumerate(distances.max(axis=0).tolist()):
         reach = fence[REACH, column]
         if furthest > LEAP * reach:
-            furthest = _believable(distances[:, column], numbers, reach, dropped)
+            furthest = _believable(values[:, column], distances[:, column], numbers, reach, dropped)
             doubtful = True
         fence[REACH, column] = max(reach, furthest)
     return (distances > fence[REACH]).any(axis=1) if doubtful else None
 
 
-def _believable(distances: Floats, numbers: Floats, reach: float, dropped: int) -> float:
+def _believable(
+    values: Floats, distances: Floats, numbers: Floats, reach: float, dropped: int
+) -> float:
     """The furthest distance that can be reached from `reach` with no unexplained leap."""
     for distance in np.unique(distances[distances > reach]).tolist():
         if distance > (LEAP * reach or WILD):
-            suspects = numbers[distances >= distance]
-            spans = suspects[BURST - 1 :] - suspects[: max(len(suspects) - BURST + 1, 0)]
+            suspects = distances >= distance
+            places = numbers[suspects & ~np.isin(values, SENTINELS)]
+            spans = places[BURST - 1 :] - places[: max(len(places) - BURST + 1, 0)]
             burst = distance < WILD and (spans < BURST_ROWS).any()
-            common = dropped + len(suspects) > COMMON * (numbers[-1] + 1)
+            common = dropped + suspects.sum() > COMMON * (numbers[-1] + 1)
             if not (burst or common):
                 break
         reach = distance

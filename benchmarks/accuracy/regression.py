@@ -93,13 +93,15 @@ def coverage(shape: Shape, estimator: object) -> float:
 
 def bands_and_mse(run: Run) -> Iterator[Figure]:
     for shape in (*TUNED, *HELD_OUT):
-        note = "held out" * (shape in HELD_OUT)
+        # The estimated MSE is over all the data, so the measured one reaches as far as the curve.
+        note, fine = "held out" * (shape in HELD_OUT), shape.points(count=2000)
         for n in run.sizes(10**4, 10**5, *[10**6] * (shape in (SINE, POWER))):
             covered, ratios = [], []
             for rng in run.replications():
                 estimator = shape.fitted(shape.sample(n, rng))
                 covered.append(coverage(shape, estimator))
-                ratios.append(estimator.snapshot().mse / shape.error(estimator))
+                known = ~np.isnan(estimator.predict(fine).reshape(len(fine), -1)[:, 0])
+                ratios.append(estimator.snapshot().mse / shape.error(estimator, fine[known]))
             name = f"{shape.name}, n = {n:,}"
             yield Figure(5, f"coverage, {name}", float(np.mean(covered)), 0.90, 0.98, note)
             yield Figure(6, f"MSE, {name}", float(np.median(ratios)), 0.5, 2, note)

@@ -49,9 +49,9 @@ class Shape:
         covariate, (intercept, slope) = rng.normal(size=len(x)), self.truth(x).T
         return x, covariate, intercept + slope * covariate + noise
 
-    def points(self, tail: float = 0.0) -> Floats:
+    def points(self, tail: float = 0.0, count: int = 200) -> Floats:
         """Points with equal shares of the data, leaving out a share at each end."""
-        count = 200 if self.inputs == 1 else 20
+        count = count if self.inputs == 1 else 20
         line = self.design.ppf(tail + (1 - 2 * tail) * (np.arange(count) + 0.5) / count)
         return line if self.inputs == 1 else np.stack(np.meshgrid(line, line), -1).reshape(-1, 2)
 

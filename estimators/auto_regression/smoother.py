@@ -141,7 +141,8 @@ def smoother_for(
         inflation = 1 + CAUTION * (inflation - 1)
     degree, rung = divmod(int(risk.argmin()), rungs)
     best = int(degrees[degree]), ladder.bandwidth[rung]
-    unseen = UNSEEN_ERROR[len(period) - 1] * max(1 - min(plan.bandwidth) / (0.8 * WIDEST), 0.0)
+    filled = min(min(plan.bandwidth) / (0.8 * WIDEST), 1.0) ** len(period)
+    unseen = UNSEEN_ERROR[len(period) - 1] * (1 - filled)
     return Smoother(
         design, frame, kernel, degrees, plan, variance, inflation, unseen, freedom, best
     )

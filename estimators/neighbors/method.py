@@ -26,6 +26,9 @@ from estimators.settings import Settings
 
 PIECES_PER_BANDWIDTH = 8
 """The steps in which the kernel is integrated over the ranks. More is closer, and slower."""
+TIED = 0.05
+"""A cell with this share of the rows has the fit checked for blurred ties. Less is slower."""
+NARROWINGS = 8
 DENSITY_C = 0.3
 """The density behind a slope has a bandwidth of at most this times n^(-1/5). Less is noisier; more
 flattens the density."""
@@ -73,9 +76,14 @@ class RankFit:
 
         self.freedom = self._pilot.freedom
         self.bandwidth = np.minimum(bandwidth, self._pilot.widest * self._pilot.frame.span)
-        fit = self._pilot if inputs == 2 else self._on_uniform_design(cells, period)
-        plan = fixed_plan(self.bandwidth / fit.frame.span)
-        self._fit = fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan, unseen=0.0)
+        self._fit = self._fixed(cells, period, kernel, degree)
+        if settings.c is None and inputs == 1 and cells.weight.max() > TIED * cells.weight.sum():
+            # The width was chosen on mid-ranks, but ties are spread: the fit must not blur them.
+            for _ in range(NARROWINGS):
+                if self._agrees_with_pilot(cells):
+                    break
+                self.bandwidth = 0.6 * self.bandwidth
+                self._fit = self._fixed(cells, period, kernel, degree)
         self._yang_stute = degree == 0 and inputs == 1
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
@@ -101,6 +109,18 @@ class RankFit:
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         return grid(*self._data, lower, upper)
+
+    def _fixed(self, cells: Cells, period: Floats, kernel: int, degree: int) -> Smoother:
+        fit = self._pilot if len(period) == 2 else self._on_uniform_design(cells, period)
+        plan = fixed_plan(self.bandwidth / fit.frame.span)
+        return fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan, unseen=0.0)
+
+    def _agrees_with_pilot(self, cells: Cells) -> bool:
+        """Whether the two fits differ at the data by no more than their noise."""
+        ranks = np.ascontiguousarray(cells.mean[:, :1])
+        ours, pilot = self._fit.at(ranks)[:, :, 0], self._pilot.at(ranks)[:, :, 0]
+        excess = (ours[ESTIMATE] - pilot[ESTIMATE]) ** 2 - pilot[VARIANCE]
+        return bool(np.nansum(cells.weight * excess) <= 0)
 
     def _on_uniform_design(self, cells: Cells, period: Floats) -> Smoother:
         pieces, cell = spread(cells, self.bandwidth[0] / PIECES_PER_BANDWIDTH)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from estimators import Regression
+from estimators import NearestNeighbor, Regression
 
 N = 20_000
 
@@ -35,6 +35,14 @@ def test_recurring_timeouts_count_and_recurring_sentinels_do_not(noise, value, c
     curve.update(X, y)
     assert curve.snapshot().set_aside == (0 if counts else N // 100)
     assert curve.predict([0.5]) == pytest.approx(y.mean() if counts else 1, rel=0.3)
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [1, 2, 7], list(range(10))])
+def test_neighbours_keep_a_few_distinct_inputs_apart(noise, levels):
+    x = np.resize(np.array(levels, float), N)
+    curve = NearestNeighbor()
+    curve.update(x, 10 * x**2 + noise)
+    np.testing.assert_allclose(curve.predict(levels), 10 * np.square(levels), atol=0.1)
 
 
 def test_every_spelling_of_a_day_is_the_same_instant_in_any_local_zone(monkeypatch):

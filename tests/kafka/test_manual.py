@@ -45,7 +45,7 @@ def test_the_quick_start_and_the_client(follow):
     run(send)
     curves = [(model, f"s{key}") for model in ("density", "regression") for key in range(3)]
     deployment.wait_for_counts(dict.fromkeys(curves, 2000))
-    assert run(watch, "--once").count("2,000") == 6
+    assert run(watch, "--once").count("n=2000") == 6
 
     [example] = blocks(DOCS / "client.md", "python")
     names = {}

@@ -119,6 +119,12 @@ class Cluster:
             await asyncio.sleep(0.1)
         raise failure
 
+    async def span(self, topic: str, partition: int) -> tuple[int, int]:
+        """Where one partition begins and ends."""
+        first = await self.offsets(topic, [partition], end=False)
+        last = await self.offsets(topic, [partition], end=True)
+        return first[partition], last[partition]
+
     async def fetch(
         self, wanted: Mapping[TopicPartition, int], wait_seconds: float = 0
     ) -> dict[TopicPartition, Batch | None]:

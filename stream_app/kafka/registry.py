@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import secrets
 
 import msgspec
@@ -24,8 +23,6 @@ from stream_app.messages.catalog import (
 )
 from stream_app.messages.columns import Fields
 from stream_app.messages.parcel import DeleteKey, encode_routed, shard_of
-
-log = logging.getLogger(__name__)
 
 
 class Registry:

@@ -125,10 +125,6 @@ class LocalBroker:
             self._process.kill()
         self._release_directory()
 
-    def restart(self) -> Self:
-        self.stop()
-        return self.start()
-
     def wait(self) -> None:
         """Block for as long as the broker runs."""
         if self._process is not None:

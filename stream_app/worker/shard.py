@@ -97,8 +97,7 @@ class Shard:
         self.store.open(end)
         await self._follow_changelog(end)
         progress = self.store.progress()
-        first = (await cluster.offsets(self._kafka.routed, [shard], end=False))[shard]
-        last = (await cluster.offsets(self._kafka.routed, [shard], end=True))[shard]
+        first, last = await cluster.span(self._kafka.routed, shard)
         if not first <= progress.offset <= last:
             if end != (await cluster.offsets(self._kafka.changelog, [shard], end=True))[shard]:
                 raise ConnectionError("another worker has taken the shard over")

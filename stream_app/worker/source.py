@@ -5,7 +5,6 @@ which their owners drop, and never loses one.
 """
 
 import asyncio
-import logging
 from itertools import zip_longest
 from typing import NoReturn
 
@@ -21,8 +20,6 @@ from stream_app.messages.records import VALUE_SIZE, Records
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor, Delivery
 from stream_app.worker.sender import Outgoing
-
-log = logging.getLogger(__name__)
 
 # A batch is decoded in parts of about this size, which bounds memory and the event loop's stalls.
 _PART_BYTES = 1 << 20
@@ -111,8 +108,7 @@ class Source:
             committed = (await context.registry.committed([partition]))[partition]
         everyone = catalog.positions(partition, committed)
         positions = {g: everyone[g] for g in context.configured if g in everyone}
-        first = (await context.cluster.offsets(self._topic, [partition], end=False))[partition]
-        last = (await context.cluster.offsets(self._topic, [partition], end=True))[partition]
+        first, last = await context.cluster.span(self._topic, partition)
         for generation, position in positions.items():
             if not first <= position <= last:
                 unsure = "" if committed.epoch else ", or the group's offsets were reset"

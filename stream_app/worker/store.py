@@ -4,7 +4,6 @@ Each write is atomic with the changelog offset that it reaches, and nothing is w
 changelog has not committed. So the copy can be behind, or thrown away, but never ahead.
 """
 
-import logging
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -19,8 +18,6 @@ from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.messages import stored
 from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
 from stream_app.worker import hooks
-
-log = logging.getLogger(__name__)
 
 # Neither can start a model's name.
 _MARK_KEY = b"!mark"

@@ -29,12 +29,15 @@ KERNELS = {
 
 
 @njit(cache=True, error_model="numpy", inline="always")
+def compact_profile(code: int, u: float) -> float:
+    """`profile` for any kernel but the Gaussian, in arithmetic that vectorises."""
+    if code == TRIANGULAR:
+        return max(0.0, 1.0 - abs(u) * (1 / math.sqrt(6.0)))
+    arch = max(0.0, 1.0 - u * u * (1 / 5 if code == EPANECHNIKOV else 1 / 7))
+    return arch if code == EPANECHNIKOV else arch * arch
+
+
+@njit(cache=True, error_model="numpy", inline="always")
 def profile(code: int, u: float) -> float:
     """K(u) / K(0)."""
-    if code == GAUSSIAN:
-        return math.exp(-0.5 * u * u)
-    if code == EPANECHNIKOV:
-        return max(0.0, 1.0 - u * u / 5.0)
-    if code == BIWEIGHT:
-        return max(0.0, 1.0 - u * u / 7.0) ** 2
-    return max(0.0, 1.0 - abs(u) / math.sqrt(6.0))
+    return math.exp(-0.5 * u * u) if code == GAUSSIAN else compact_profile(code, u)

@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 
 from estimators.arrays import Floats
-from estimators.points.accumulate import FOLD_WEIGHT, NOISE, WEIGHT, WEIGHT2
 from estimators.points.layout import FOLDS, MAIN, PILOT, SQUARED
+from estimators.points.plan import FOLD_WEIGHT, NOISE, WEIGHT, WEIGHT2
 from estimators.solver import SINGULAR, factor, solve
 
 Z = 1.96
@@ -41,13 +41,15 @@ def correlation(excess: Floats) -> float:
     return max(1.0, 1.3 * float(known.mean()) - 0.3) if len(known) else 1.0
 
 
-def fit_density(sums: Floats, folds: Floats, tallies: Floats, peak: float, spike: float) -> Fit:
+def fit_density(
+    sums: Floats, folds: Floats, fold_step: int, tallies: Floats, peak: float, spike: float
+) -> Fit:
     """(2.5). `peak` is K(0) in the data's units, and `spike` is R_2(K) in them."""
     weight, shares = tallies[WEIGHT], tallies[FOLD_WEIGHT : FOLD_WEIGHT + FOLDS] / tallies[WEIGHT]
     mean = sums[MAIN] / weight
     squares = np.maximum(sums[SQUARED] - mean * mean * tallies[WEIGHT2], 0.0)
-    between = np.square(folds[:, 0] - np.outer(shares, sums[MAIN])).sum(axis=0)
-    excess = between / (squares * (1 - shares @ shares))
+    between = np.square(folds[:, 0] - np.outer(shares, folds[:, 0].sum(axis=0))).sum(axis=0)
+    excess = between / (squares[::fold_step] * (1 - shares @ shares))
     return Fit(
         estimate=(mean * peak)[:, None],
         variance=np.square(np.sqrt(squares) * (peak / weight))[:, None],
@@ -55,7 +57,7 @@ def fit_density(sums: Floats, folds: Floats, tallies: Floats, peak: float, spike
         margin=np.full((len(mean), 1), spike * tallies[NOISE] / weight / weight),
         residual_sd=mean,
         slopes=mean,
-        correlation=correlation(excess[sums[MAIN] ** 2 > 30 * sums[SQUARED]]),
+        correlation=correlation(excess[(sums[MAIN] ** 2 > 30 * sums[SQUARED])[::fold_step]]),
     )
 
 
@@ -79,6 +81,7 @@ def _local_fit(
 def fit_regression(
     sums: Floats,
     folds: Floats,
+    fold_step: int,
     gram: np.ndarray,
     moments: np.ndarray,
     origin: Floats,
@@ -94,6 +97,7 @@ def fit_regression(
     size, width = gram.shape[1], len(origin)
     matrix, inverse = np.empty((size, size)), np.empty((size, size))
     fitted, pilot, contrast = np.empty(size), np.empty(size), np.empty(size)
+    residuals = np.empty(FOLDS)
     for point in range(sums.shape[1]):
         mass = sums[0, point]
         if not (
@@ -146,13 +150,21 @@ def fit_regression(
             results[3, point, a] = 1 + 1.2 / max(freedom, 0.25)  # close to Student's t over Z
         results[4, point, 0] = math.sqrt(noise)
 
-        between, unshared = 0.0, 1.0
-        for fold in range(len(folds)):
-            residual = folds[fold, size, point]
+        if point % fold_step:
+            continue
+        # Folds may hold a rough kernel, so their residuals are centred on their own total.
+        place, total, whole = point // fold_step, 0.0, 0.0
+        for fold in range(FOLDS):
+            residuals[fold] = folds[fold, size, place]
             for r in range(size):
-                residual -= fitted[r] * folds[fold, r, point]
-            between += residual * residual
-            unshared -= (folds[fold, 0, point] / mass) ** 2
+                residuals[fold] -= fitted[r] * folds[fold, r, place]
+            total += residuals[fold]
+            whole += folds[fold, 0, place]
+        between, unshared = 0.0, 1.0
+        for fold in range(FOLDS):
+            share = folds[fold, 0, place] / whole
+            between += (residuals[fold] - share * total) ** 2
+            unshared -= share * share
         if freedom > 30 and unshared > 0.25:
             results[5, point, 0] = between / (noise * squares * unshared)
 

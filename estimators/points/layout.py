@@ -28,6 +28,14 @@ PILOT_WIDTH = math.sqrt(2)
 FOLDS = 8
 FOLD_ROWS = 128
 """Runs of this many rows go to the folds in turn; their spread shows serial correlation."""
+FOLD_POINTS = 128
+"""Where there are blocks, folds are kept at every 2^k-th point, and at least this many. They give
+only one mean, in which close neighbours repeat each other."""
+BLOCK_POINTS = 256
+"""From this many points on, a Gaussian kernel of one input takes its rows in blocks."""
+ROWS_PER_POINT = 32
+BLOCK_BYTES = 393_216
+"""Limits of a block. Longer ones are quicker, and more rows wait for them in the state."""
 GRID = {1: 101, 2: 32}
 """Points along each input when `bounds` stands in for `at`."""
 
@@ -49,8 +57,12 @@ class Layout:
     alpha: float
     rows: dict[Term, int]
     terms: np.ndarray
-    """(terms, 4): kernel, monomial, a, b. The first `fold_terms` are also kept by fold."""
+    """(terms, 5): kernel, monomial, a, b, and the earlier term whose monomial is one input shorter.
+    The first `fold_terms` are also kept by fold, at every `fold_step`-th point."""
     fold_terms: int
+    fold_step: int
+    longest_block: int
+    """The most rows that are added together by series, or 0 where all are added one by one."""
     monomials: np.ndarray
     """(monomials, 2): an earlier monomial, and the input that it is multiplied by."""
     gram: np.ndarray
@@ -121,6 +133,7 @@ def layout_of(settings: Settings) -> Layout:
     bias_factor = 1 / (PILOT_WIDTH ** (4 if degree > 1 else 2) - 1)
     shared, own = _overlap(settings.kernel) ** inputs, PILOT_WIDTH**-inputs
     bias_noise = bias_factor**2 * (1 - 2 * shared + own)
+    longest_block = _longest_block(settings, degree, len(points))
     return Layout(
         points=points,
         coordinates=np.ascontiguousarray(stored[0].T),
@@ -128,8 +141,12 @@ def layout_of(settings: Settings) -> Layout:
         degree=degree,
         alpha=theory.optimal_alpha(inputs) if settings.alpha is None else settings.alpha,
         rows=rows,
-        terms=np.array([(k, place[m], a, b) for k, m, a, b in rows], np.uint32),
+        terms=np.array(
+            [(k, place[m], a, b, rows[k, m[:-1], a, b]) for k, m, a, b in rows], np.uint32
+        ),
         fold_terms=fold_terms,
+        fold_step=2 ** int(math.log2(len(points) / FOLD_POINTS)) if longest_block else 1,
+        longest_block=longest_block,
         monomials=np.array([(place[m[:-1]], m[-1] if m else 0) for m in powers], np.uint32),
         gram=np.array(gram, np.uint32),
         moments=np.array(moments, np.uint32),
@@ -140,6 +157,14 @@ def layout_of(settings: Settings) -> Layout:
         bias_noise=bias_noise,
         corrected_noise=1 + 2 * bias_factor * (1 - shared) + bias_noise,
     )
+
+
+def _longest_block(settings: Settings, degree: int, points: int) -> int:
+    plain = settings.kernel == "gaussian" and settings.inputs == 1 and degree <= 1
+    folded = settings.period[0] or (settings.kind == "density" and settings.confined)
+    if not plain or folded or settings.scaled or settings.beta or points < BLOCK_POINTS:
+        return 0
+    return min(ROWS_PER_POINT * points, BLOCK_BYTES // (8 * (3 + settings.covariates)))
 
 
 def _wrapped_order(settings: Settings, points: Floats) -> tuple[Floats, np.ndarray]:
@@ -174,6 +199,7 @@ def _check_size(settings: Settings, degree: int, points: int) -> None:
     if settings.kind != "density":
         terms += 2 * size + 1 + FOLDS
     beside = 8 * (inputs + width + 1) * (2 * settings.drift + 300) + 4096
+    beside += BLOCK_BYTES if _longest_block(settings, degree, points) else 0
     fit = (MAX_STATE_BYTES - beside) // (8 * (terms + inputs + width))
     if points > fit or size > 256:
         raise ValueError(

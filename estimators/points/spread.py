@@ -1,39 +1,31 @@
 """Add a run of rows to the sums at the points that each of them reaches.
 
-For each row, `plan` holds h_i / c and the gain w_i / h_i^p, `windows` the points it reaches, and
-`values` the vector [1, covariates, y]. Inner loops run over neighbouring points with unsigned
-indexes, which lets the compiler vectorise them.
+A `Run` is the number of its first row, then x, `values` and `plan`, and then for each of its rows
+the window of points that it reaches, widened to whole vectors.
+
+Inner loops run over neighbouring points with unsigned indexes, which lets the compiler
+vectorise them.
 """
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
-from estimators.kernels import GAUSSIAN, profile
+from estimators.kernels import GAUSSIAN, compact_profile
+from estimators.points.compiled import LANES, aligned, decay, inlined, inner
 from estimators.points.layout import MAIN, PILOT, PILOT_WIDTH, SQUARED
+from estimators.points.plan import GAIN, SHRINK
 
 TILE_POINTS = 1024
-LANES = 8
-"""Windows on a tile are widened to a multiple of this, which leaves no point to a scalar loop."""
 STRIDE = TILE_POINTS + 3 * LANES
 """The row length of a tile. As a constant, it proves to the compiler that rows do not overlap."""
+IMAGE_REACH = 10 * PILOT_WIDTH
+"""Mass is folded back from up to this many bandwidths away, and this many turns of a circle."""
+MOST_TURNS = 50
 
-compiled = njit(cache=True, error_model="numpy", fastmath={"contract"})
-inlined = njit(cache=True, error_model="numpy", fastmath={"contract"}, inline="always")
-
-
-@inlined
-def _decay(t: float) -> float:
-    """exp(-t) to 9 digits for t from 0 to 300, and 0 beyond, in arithmetic that vectorises."""
-    r = -min(t, 300.0) / 1024
-    e = 1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * (1 / 362880)))
-    e = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * e)))))
-    for _ in range(10):
-        e *= e
-    return e if t < 300.0 else 0.0
+Run = tuple[int, Floats, Floats, Floats, np.ndarray]
 
 
-@inlined
+@inner
 def _near_pilot(u: float) -> float:
     """exp(-u^2 / 4) in fewer steps: to 9 digits for |u| < 6, falling to 6 at 10, and 0 beyond."""
     r = u * u / 1024
@@ -43,13 +35,10 @@ def _near_pilot(u: float) -> float:
     return e if r < 100 / 1024 else 0.0
 
 
-@compiled
+@inner
 def spread_on_tile(
     tile: Floats,
-    x: Floats,
-    values: Floats,
-    plan: Floats,
-    windows: np.ndarray,
+    run: Run,
     c: float,
     unit: float,
     density: bool,
@@ -58,13 +47,11 @@ def spread_on_tile(
 
     `tile` is flat: a row of the points, then a row for each term in the layout's order.
     """
+    start, x, values, plan, windows = run
     per_unit = 1 / unit
-    for row in range(len(x)):
-        first, last = windows[row, 0], windows[row, 1]
-        if last > first:
-            first -= first % LANES
-            last += -last % LANES
-        here, y, h, gain = x[row, 0], values[row, 1], c * plan[row, 0], plan[row, 1]
+    for place in range(len(windows)):
+        row, first, last = np.uint64(start + place), windows[place, 0], windows[place, 1]
+        here, y, h, gain = x[row, 0], values[-1, row], c * plan[SHRINK, row], plan[GAIN, row]
         per_h, wide = 1 / h, gain * (1 / PILOT_WIDTH)
         if density:
             for j in range(np.uint64(first), np.uint64(last)):
@@ -95,25 +82,36 @@ def spread_on_tile(
             tile[j + np.uint64(14 * STRIDE)] += wd * y
 
 
-@compiled
-def _folded(code: int, d: float, h: float, x: float, low: float, high: float, turn: float) -> float:
-    """A density's kernel with the mass that it folds back: around a circle, or off the bounds."""
-    total = profile(code, d / h)
-    if not turn:
-        total += profile(code, (d + 2 * (low - x)) / h) + profile(code, (d + 2 * (high - x)) / h)
-        return total
-    for turns in range(1, int(min(10 * h / turn + 0.5, 50.0)) + 1):
-        total += profile(code, (d + turns * turn) / h) + profile(code, (d - turns * turn) / h)
-    return total
+@inlined
+def _profiles(code: int, u: float) -> tuple[float, float]:
+    """K(u) / K(0), and the same for the pilot."""
+    if code == GAUSSIAN:
+        pilot = decay(u * u / 4)
+        return pilot * pilot, pilot
+    return compact_profile(code, u), compact_profile(code, u * (1 / PILOT_WIDTH))
 
 
-@compiled
+@inner
+def _find_images(images: Floats, x: float, h: float, low: float, high: float, turn: float) -> int:
+    """Where a density folds a row's mass back from, in bandwidths from the row: around a circle,
+    or off the bounds. Return how many such places matter, the row's own included."""
+    images[0], count = 0.0, 1
+    if turn:
+        for turns in range(1, int(min(IMAGE_REACH * h / turn + 0.5, MOST_TURNS)) + 1):
+            images[count], images[count + 1] = turns * turn / h, -turns * turn / h
+            count += 2
+        return count
+    for bound in (low, high):
+        if abs(bound - x) < IMAGE_REACH * h:
+            images[count] = 2 * (bound - x) / h
+            count += 1
+    return count
+
+
+@inner
 def spread(
     sums: Floats,
-    x: Floats,
-    values: Floats,
-    plan: Floats,
-    windows: np.ndarray,
+    run: Run,
     c: Floats,
     unit: Floats,
     coordinates: Floats,
@@ -125,19 +123,21 @@ def spread(
     folded: bool,
 ) -> None:
     """Add kernel * monomial * v[a] * v[b] to every term, for the product kernel."""
+    first_row, x, values, plan, windows = run
     inputs, points = coordinates.shape
-    kernels, distances = np.empty((3, points)), np.empty((inputs, points))
-    powers, gains = np.empty((len(monomials), points)), np.empty(3)
-    pilot_gain = PILOT_WIDTH**-inputs
-    for row in range(len(x)):
-        start, stop = np.uint64(windows[row, 0]), np.uint64(windows[row, 1])
-        if start == stop:
+    kernels, distances, shapes = aligned(3, points), aligned(inputs, points), aligned(2, points)
+    powers, gains = aligned(len(monomials), points), np.empty(3)
+    pilot_gain, images = PILOT_WIDTH**-inputs, np.empty(1 + 2 * MOST_TURNS)
+    for place in range(len(windows)):
+        row, first, last = np.uint64(first_row + place), windows[place, 0], windows[place, 1]
+        if first == last:
             continue
+        start, stop = np.uint64(first), np.uint64(min(last, points))
         for j in range(start, stop):
             kernels[MAIN, j] = kernels[PILOT, j] = powers[0, j] = 1.0
             kernels[SQUARED, j] = 0.0  # for now, the sum of u^2
         for k in range(inputs):
-            h, here, turn = c[k] * plan[row, 0], x[row, k], support[2, k]
+            h, here, turn = c[k] * plan[SHRINK, row], x[row, k], support[2, k]
             per_h, stretch = 1 / h, 1.0 if scaled else h / unit[k]
             for j in range(start, stop):
                 d = here - coordinates[k, j]
@@ -145,20 +145,28 @@ def spread(
                 u = min(max(d * per_h, -1e3), 1e3)
                 kernels[SQUARED, j] += u * u
                 distances[k, j] = u * stretch
+            per_stretch = 1 / stretch
             if folded:
-                low, high, wide = support[0, k], support[1, k], h * PILOT_WIDTH
+                count = _find_images(images, here, h, support[0, k], support[1, k], turn)
                 for j in range(start, stop):
-                    d = distances[k, j] * (h / stretch)
-                    kernels[MAIN, j] *= _folded(code, d, h, here, low, high, turn)
-                    kernels[PILOT, j] *= _folded(code, d, wide, here, low, high, turn)
+                    shapes[0, j] = shapes[1, j] = 0.0
+                for image in range(count):
+                    offset = images[image]
+                    for j in range(start, stop):
+                        main, pilot = _profiles(code, distances[k, j] * per_stretch + offset)
+                        shapes[0, j] += main
+                        shapes[1, j] += pilot
+                for j in range(start, stop):
+                    kernels[MAIN, j] *= shapes[0, j]
+                    kernels[PILOT, j] *= shapes[1, j]
             elif code != GAUSSIAN:
                 for j in range(start, stop):
-                    u = distances[k, j] / stretch
-                    kernels[MAIN, j] *= profile(code, u)
-                    kernels[PILOT, j] *= profile(code, u * (1 / PILOT_WIDTH))
+                    main, pilot = _profiles(code, distances[k, j] * per_stretch)
+                    kernels[MAIN, j] *= main
+                    kernels[PILOT, j] *= pilot
         if code == GAUSSIAN and not folded:
             for j in range(start, stop):
-                pilot = _decay(kernels[SQUARED, j] / 4)
+                pilot = decay(kernels[SQUARED, j] / 4)
                 kernels[PILOT, j], kernels[MAIN, j] = pilot, pilot * pilot
         for j in range(start, stop):
             kernels[SQUARED, j] = kernels[MAIN, j] * kernels[MAIN, j]
@@ -167,10 +175,10 @@ def spread(
             parent, k = monomials[power, 0], monomials[power, 1]
             for j in range(start, stop):
                 powers[power, j] = powers[parent, j] * distances[k, j]
-        gain = plan[row, 1]
+        gain = plan[GAIN, row]
         gains[MAIN], gains[SQUARED], gains[PILOT] = gain, gain * gain, gain * pilot_gain
         for term in range(len(terms)):
             which, power = terms[term, 0], terms[term, 1]
-            size = gains[which] * values[row, terms[term, 2]] * values[row, terms[term, 3]]
+            factor = gains[which] * values[terms[term, 2], row] * values[terms[term, 3], row]
             for j in range(start, stop):
-                sums[term, j] += size * kernels[which, j] * powers[power, j]
+                sums[term, j] += factor * kernels[which, j] * powers[power, j]

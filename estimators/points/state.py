@@ -10,11 +10,19 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.kernels import KERNELS
 from estimators.method import Rows
-from estimators.points import accumulate as tally
-from estimators.points.accumulate import COUNT, NOISE, WIDTH, Recursion
+from estimators.points import plan as tally
+from estimators.points import series
+from estimators.points.accumulate import accumulate
 from estimators.points.layout import FOLD_ROWS, FOLDS, SQUARED, layout_of
+from estimators.points.plan import COUNT, NOISE, WIDTH, Recursion
 from estimators.settings import Settings
 from estimators.state import Reader, require
+
+CHUNK_ROWS = 2048
+"""Rows that are planned together, where they are added one by one."""
+SHORTEST_BLOCK = 256
+BLOCK_SHARE = 1 / 4
+"""A block is at most this share of the rows before it, so that its bandwidths are much alike."""
 
 
 @lru_cache(maxsize=256)
@@ -55,7 +63,10 @@ class Sums:
     def _shapes(settings: Settings) -> list[tuple[int, ...]]:
         layout = layout_of(settings)
         inputs, width, points = (settings.inputs,), (1 + settings.covariates,), len(layout.points)
-        sums, folds = (len(layout.terms), points), (FOLDS, layout.fold_terms, points)
+        sums, folds = (
+            (len(layout.terms), points),
+            (FOLDS, layout.fold_terms, -(-points // layout.fold_step)),
+        )
         return [inputs, inputs, width, width, (tally.TALLIES,), sums, folds]
 
     @property
@@ -74,23 +85,88 @@ class Sums:
         theta = self.settings.theta or (0.0, 0.0)
         return tally.shrinkage(index, layout_of(self.settings).alpha, *theta)
 
+    @property
+    def block(self) -> int:
+        """How many rows must be added together next, or 0 if they may come in any batches."""
+        longest = layout_of(self.settings).longest_block
+        return longest and min(max(int(BLOCK_SHARE * self.count), SHORTEST_BLOCK), longest)
+
+    @property
+    def _open_fold(self) -> int:
+        return self.count // FOLD_ROWS % FOLDS
+
     def add(self, rows: Rows) -> None:
-        layout = layout_of(self.settings)
-        tally.accumulate(
+        """Add rows, which are one block if the layout has blocks."""
+        settings, start = self.settings, 0
+        layout, recursion = layout_of(settings), recursion_of(settings)
+        while start < len(rows.y):
+            if settings.beta:
+                self._make_room(*settings.beta)
+            part = rows.part(slice(start, start + max(layout.longest_block, CHUNK_ROWS)))
+            fold, axis = self._open_fold, layout.coordinates[0]
+            values, plan = tally.plan_rows(
+                self.tallies, *part, self.origin, self.limit, axis, recursion, self.c, self.unit
+            )
+            x = part.x[: plan.shape[1]]
+            start += len(x)
+            if layout.longest_block:
+                left = self._add_series(x[:, 0], values, plan, fold)
+                x, values, plan = x[left], values.take(left, 1), plan.take(left, 1)
+            accumulate(
+                self.sums,
+                self.folds,
+                layout.fold_step,
+                fold,
+                self._open_fold,
+                x,
+                values,
+                plan,
+                self.c,
+                self.unit,
+                layout.coordinates,
+                layout.support,
+                layout.monomials,
+                layout.terms,
+                recursion,
+            )
+
+    def _make_room(self, a: float, b: float) -> None:
+        """Fade the sums if beta_n gives the next row all the weight, or their own grows large."""
+        if a * (self.count + 1.0) ** -b >= 1:
+            self.fade(0.0)
+        elif self.tallies[tally.BETA_TOTAL] > tally.LARGE_WEIGHT:
+            self.fade(1 / tally.LARGE_WEIGHT)
+
+    def _add_series(self, x: Floats, values: Floats, plan: Floats, fold: int) -> np.ndarray:
+        """Add what series can of a block, and return the numbers of the other rows."""
+        layout, density = layout_of(self.settings), self.settings.kind == "density"
+        axis = layout.coordinates[0]
+        self.folds[fold] += self._as_fold(self.sums)
+        left = series.add_series(
             self.sums,
             self.folds,
-            self.tallies,
-            *rows,
-            self.c,
-            self.unit,
-            self.origin,
-            self.limit,
-            layout.coordinates,
-            layout.support,
-            layout.monomials,
+            self.count - len(x),
+            x,
+            values[:1] if density else values,
+            plan,
+            axis,
+            axis[:: layout.fold_step].copy(),
             layout.terms,
-            recursion_of(self.settings),
+            self.c[0],
+            self.unit[0],
+            layout.reach,
+            series.DENSITY_ORDERS if density else series.ORDERS,
         )
+        self.folds[fold] -= self._as_fold(self.sums)
+        return np.flatnonzero(left)
+
+    def _as_fold(self, sums: Floats) -> Floats:
+        """The terms and points that folds keep."""
+        layout = layout_of(self.settings)
+        return sums[: layout.fold_terms, :: layout.fold_step]
+
+    def copy(self) -> Self:
+        return type(self)(self.settings, *(array.copy() for array in self.dump()))
 
     def fade(self, factor: float) -> None:
         tally.fade(self.sums, self.folds, self.tallies, layout_of(self.settings).terms, factor)
@@ -98,12 +174,12 @@ class Sums:
     def closed_folds(self) -> Floats:
         """Each fold's own sums."""
         folds = self.folds.copy()
-        folds[self.count // FOLD_ROWS % FOLDS] += self.sums[: folds.shape[1]]
+        folds[self._open_fold] += self._as_fold(self.sums)
         return folds
 
     def merge(self, other: Self) -> None:
         """Add sums that may have another origin and unit."""
-        other = type(other)(other.settings, *(array.copy() for array in other.dump()))
+        other = other.copy()
         if self.settings.beta:
             for side in (self, other):
                 side.fade(side.count / (side.tallies[tally.BETA_TOTAL] or 1.0))
@@ -113,7 +189,7 @@ class Sums:
         other.tallies[WIDTH] *= volume ** (2 / self.settings.inputs)
         other.tallies[NOISE] /= volume
         self.tallies += other.tallies
-        folds[self.count // FOLD_ROWS % FOLDS] -= self.sums[: folds.shape[1]]
+        folds[self._open_fold] -= self._as_fold(self.sums)
         self.folds = folds
 
     def _converted(self, other: Self, sums: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 The first rows wait in a sample. Their medians become the origin of the sums, and for the plug-in
 their spread gives the first c. Until then, each read adds them to sums of its own.
+Where rows are added in blocks, they wait likewise for a full one, so no batching can change it.
 """
 
 import math
@@ -15,11 +16,12 @@ from estimators.arrays import Floats
 from estimators.intake import all_finite
 from estimators.kernels import KERNELS
 from estimators.method import QUANTILES, Curve, ErrorTerm, Rows
-from estimators.points import accumulate as tally
 from estimators.points import between, plugin
+from estimators.points import plan as tally
 from estimators.points.fit import Fit, band, correlation, fit_density, fit_regression
 from estimators.points.layout import layout_of
 from estimators.points.state import Sums
+from estimators.points.waiting import Waiting
 from estimators.settings import Settings
 from estimators.state import Reader, require
 
@@ -40,21 +42,25 @@ class SumsAtPoints:
         self.name = "plugin" if self._plugin else "online" if self._layout.alpha else "offline"
         self._sums: Sums | None = None
         self._sample = np.empty((0, settings.inputs + settings.covariates + 2))
+        self._waiting = Waiting()
+        self._read: Sums | None = None
         self._due = WARM_UP
         self._multiple = plugin.first_multiple(settings) if self._plugin else 0.0
 
     def add(self, rows: Rows) -> None:
         if self._sums is not None and not self._plugin:
-            self._sums.add(rows)
+            self._feed(self._sums, rows)
             return
         while len(rows.y):
-            count = len(self._sample) if self._sums is None else self._sums.count
+            count = (
+                len(self._sample) if self._sums is None else self._sums.count + self._waiting.count
+            )
             step = self._due - count if self._sums is None or self._plugin else len(rows.y)
             part, rows = rows.part(slice(step)), rows.part(slice(step, None))
             if self._sums is None or self._plugin:
                 self._remember(part, count)
             if self._sums is not None:
-                self._sums.add(part)
+                self._feed(self._sums, part)
             if count + len(part.y) == self._due:
                 self._revise()
 
@@ -62,6 +68,7 @@ class SumsAtPoints:
         if self._sums is None:
             self._sample[:, -1] *= factor
         else:
+            self._settle()
             self._sums.fade(factor)
 
     def merge(self, other: Self) -> None:
@@ -69,13 +76,14 @@ class SumsAtPoints:
             self.add(Rows.from_table(other._sample, self._settings.inputs))
         elif self._sums is None:
             waiting = Rows.from_table(self._sample, self._settings.inputs)
-            self._sums = Sums(self._settings, *(array.copy() for array in other._sums.dump()))
+            self._sums = other._current().copy()
             self._sample, self._due = other._sample.copy(), other._due
             self._multiple = other._multiple
             self.add(waiting)
         else:
+            self._settle()
             with np.errstate(all="ignore"):
-                self._sums.merge(other._sums)
+                self._sums.merge(other._current())
             if self._plugin:
                 self._sample = np.concatenate([self._sample[::2], other._sample[::2]])
                 self._revise()
@@ -138,7 +146,7 @@ class SumsAtPoints:
 
     def dump(self) -> Sequence[np.ndarray]:
         head = _HEAD.pack(self._sums is not None, len(self._sample), self._due, self._multiple)
-        sums = [] if self._sums is None else self._sums.dump()
+        sums = [] if self._sums is None else [*self._sums.dump(), *self._waiting.dump()]
         return [np.frombuffer(head, np.uint8), self._sample, *sums]
 
     @classmethod
@@ -151,11 +159,32 @@ class SumsAtPoints:
             require(all_finite(self._sample.reshape(-1)), "sample")
         if started:
             self._sums = Sums.load(settings, reader)
-            due = sampled and self._multiple > 1e-9 and self._sums.count < self._due
+            self._waiting = Waiting.load(settings, reader, self._sums.block)
+            count = self._sums.count + self._waiting.count
+            due = sampled and self._multiple > 1e-9 and count < self._due
             require(due or not self._plugin, "plug-in")
         else:
             require(sampled < self._due == WARM_UP, "sample")
         return self
+
+    def _feed(self, sums: Sums, rows: Rows) -> None:
+        """Add the rows, or as many whole blocks of them as there are."""
+        if not sums.block:
+            sums.add(rows)
+            return
+        self._read = None
+        while (room := sums.block - self._waiting.count) <= len(rows.y):
+            self._waiting.add(rows.part(slice(room)))
+            self._settle()
+            rows = rows.part(slice(room, None))
+        if len(rows.y):
+            self._waiting.add(Rows(*(array.copy() for array in rows)))
+
+    def _settle(self) -> None:
+        """Add the waiting rows as a block, however few they are."""
+        if self._sums is not None and self._waiting.count:
+            self._sums.add(self._waiting.rows())
+        self._waiting, self._read = Waiting(), None
 
     def _remember(self, rows: Rows, count: int) -> None:
         """Add to the sample those of the rows, the first of which has index `count`, it keeps."""
@@ -169,9 +198,12 @@ class SumsAtPoints:
             )
 
     def _current(self) -> Sums:
-        """The sums, or during the warm-up, sums of the sample alone."""
+        """The sums of every row so far. Where some wait, these are sums for reading only."""
         if self._sums is not None:
-            return self._sums
+            if self._waiting.count and self._read is None:
+                self._read = self._sums.copy()
+                self._read.add(self._waiting.rows())
+            return self._read or self._sums
         settings = self._settings
         sample = self._sample if len(self._sample) else np.zeros((1, self._sample.shape[1]))
         values = np.clip(sample[:, settings.inputs : -1], -plugin.LARGEST, plugin.LARGEST)
@@ -189,6 +221,7 @@ class SumsAtPoints:
 
     def _revise(self) -> None:
         """End the warm-up, and for the plug-in choose c again."""
+        self._settle()
         sums = self._sums = self._current()
         if not self._plugin:
             self._sample = self._sample[:0]
@@ -215,20 +248,28 @@ class SumsAtPoints:
 
     def _fit(self, sums: Sums) -> Fit:
         settings, layout, tallies = self._settings, self._layout, sums.tallies
+        folds = sums.closed_folds()
         if self._density:
             kernel = KERNELS[settings.kernel]
             peak, spike = (
                 math.prod(kernel.peak / sums.unit),
                 math.prod(kernel.roughness / sums.unit),
             )
-            return fit_density(sums.sums, sums.closed_folds(), tallies, peak, spike)
+            return fit_density(sums.sums, folds, layout.fold_step, tallies, peak, spike)
         shape = (len(layout.points), len(sums.origin))
         results = np.full((6, *shape), np.nan)
         slopes = np.full((*shape, settings.inputs if layout.degree else 0), np.nan)
         floor = layout.floor * tallies[tally.NOISE] / tallies[tally.WEIGHT]
-        folds = sums.closed_folds()
         fit_regression(
-            sums.sums, folds, layout.gram, layout.moments, sums.origin, floor, results, slopes
+            sums.sums,
+            folds,
+            layout.fold_step,
+            layout.gram,
+            layout.moments,
+            sums.origin,
+            floor,
+            results,
+            slopes,
         )
         estimate, variance, pilot, margin, residual_sd, excess = results
         return Fit(

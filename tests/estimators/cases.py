@@ -8,6 +8,7 @@ import pytest
 from estimators import Density, NearestNeighbor, Regression, VaryingCoefficient
 
 LINE = np.linspace(-2, 2, 9)
+FINE = np.linspace(-2, 2, 257)
 PLANE = [[a, b] for a in (-1, 0, 1) for b in (-1, 0, 1)]
 SPACE = np.random.default_rng(0).uniform(-1, 1, (5, 3))
 
@@ -65,6 +66,7 @@ def _cases():
             modes |= {
                 "auto-circular": Case(estimator, 1, {"period": 4}),
                 "online": Case(estimator, 1, {"c": 1, "at": LINE, "truth": truth}, weighted=True),
+                "blocks": Case(estimator, 1, {"c": 1, "at": FINE}, weighted=True),
                 "offline": Case(estimator, 2, {"c": 0.5, "alpha": 0, "at": PLANE}),
                 "beta": Case(estimator, 1, {"c": 1, "at": LINE, "beta": (2, 0.6), "theta": (1, 1)}),
                 "circular": Case(estimator, 1, {"c": 1, "period": 4, "kernel": "biweight"}),
@@ -75,6 +77,9 @@ def _cases():
                 ),
                 "plugin-forgets": Case(
                     estimator, 1, {"c": "plugin", "bounds": (-2, 2), "half_life": 300}
+                ),
+                "blocks-plugin-forgets": Case(
+                    estimator, 1, {"c": "plugin", "at": FINE, "half_life": 700}
                 ),
                 "plugin-3d-drifts": Case(estimator, 3, {"at": SPACE, "drift": 256}),
             }

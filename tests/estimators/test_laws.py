@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from estimators import from_bytes
+from estimators.points.layout import BLOCK_POINTS, ROWS_PER_POINT
 from tests.estimators.cases import every_case, part
 
 pytestmark = [every_case, pytest.mark.filterwarnings("error")]
@@ -84,6 +85,9 @@ def test_memory_does_not_grow_with_n(case):
         rows_for_drift = 2 * case.settings.get("drift", 0) * 8 * (case.inputs + 4)
         small = case.inputs == 1 and fitted.kind != "varying-coefficient"
         assert max(sizes) <= (32 * 1024 if small else 10**6) + rows_for_drift
+    elif len(case.settings.get("at", ())) >= BLOCK_POINTS:  # rows wait for a block
+        block = ROWS_PER_POINT * len(case.settings["at"])
+        assert max(sizes) <= len(case.fed(32).to_bytes()) + (block + 128) * 8 * (case.inputs + 4)
     else:  # the plug-in's sample swings between 64 and 128 rows
         assert max(sizes) <= sizes[0] + 64 * 8 * (case.inputs + 4)
 

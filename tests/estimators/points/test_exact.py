@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from estimators import Density, Regression, VaryingCoefficient
 
@@ -146,6 +147,56 @@ def test_few_points_and_very_many_agree_bands_included(estimator):
         snapshots.append(fitted.snapshot(at=many[::100]))
     for name in ("estimate", "lower", "upper"):
         np.testing.assert_allclose(*(getattr(each, name) for each in snapshots), atol=1e-4)
+
+
+@pytest.mark.parametrize("shift", [0.0, 1.7e9])
+@pytest.mark.parametrize("alpha", [None, 0, 0.4])
+def test_blocks_on_many_uneven_points(alpha, shift):
+    rng = np.random.default_rng(0)
+    u, x = rng.normal(size=(20_000, 1)) + shift, rng.normal(3, 1, (20_000, 1))
+    y, weights = np.sin(2 * (u - shift)[:, 0]) * x[:, 0], rng.integers(0, 4, len(u))
+    at, c = rng.uniform(-3, 3, (300, 1)) + shift, 0.2 * 20_000 ** (0.2 if alpha is None else alpha)
+    h, some, settings = bandwidths(u, c, alpha), at[::10], {"c": c, "alpha": alpha, "at": at}
+    density = Density(**settings)
+    density.update(u, weights=weights)
+    expected = [np.average(kernel_weights(u, point, h), weights=weights) for point in some]
+    assert_exact(density.predict(some), expected)
+    for degree in (0, 1):
+        model = VaryingCoefficient(degree=degree, **settings)
+        model.update(u, x, y, weights=weights)
+        levels, _ = naive_fit(u, y, some, h, degree, covariates=x, weights=weights)
+        assert_exact(model.predict(some), levels)
+
+
+@pytest.mark.parametrize("n", [1500, 30_000])
+def test_blocks_keep_their_digits_far_beyond_the_data(n):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, 1))
+    y, h = np.sin(6 * x[:, 0]) + rng.normal(size=n), bandwidths(x, 0.5)
+    at = np.linspace(-6.9 * h[-1], 1 + 6.9 * h[-1], 401)
+    curve = Regression(c=0.5, at=at)
+    curve.update(x, y)
+    assert_exact(curve.predict(at[::10]), naive_fit(x, y, at[::10], h)[0])
+
+
+def test_blocks_leave_a_singular_design_singular():
+    x, at = np.tile([0.3, 20.0, 20.1], 5000), np.linspace(-1, 21, 1101)
+    curve = Regression(c=0.5, at=at)
+    curve.update(x, 2 * x)
+    assert np.isnan(curve.predict(at[at < 10])).all()
+    np.testing.assert_allclose(curve.predict(at[at > 19.5]), 2 * at[at > 19.5])
+
+
+@pytest.mark.parametrize("estimator", [Density, Regression])
+def test_blocks_give_the_bands_of_single_rows_under_correlation(estimator):
+    x, noise = lfilter([0.4], [1, -0.9], np.random.default_rng(0).normal(size=(2, 60_000)))
+    many, widths = np.linspace(-2, 2, 513), []
+    for at in (many, many[::4]):
+        fitted = estimator(c=0.7, at=at)
+        fitted.update(*((x,) if estimator is Density else (x, np.sin(x) + noise)))
+        snapshot = fitted.snapshot(at=many[::4])
+        widths.append(snapshot.upper - snapshot.lower)
+    np.testing.assert_allclose(*widths, rtol=2e-3)
 
 
 @pytest.mark.parametrize("kernel", SHAPES)

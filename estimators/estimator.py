@@ -44,7 +44,8 @@ class Estimator:
 
     def __init__(self, **settings: Unpack[keywords.Keywords]) -> None:
         truth = settings.get("truth")
-        self._begin(keywords.parse(self.kind, settings), truth if callable(truth) else None)
+        checked = keywords.shared(keywords.parse(self.kind, settings))
+        self._begin(checked, truth if callable(truth) else None)
         sized, _ = self._reading()
         if sized.drift:
             Monitor(sized)
@@ -236,7 +237,7 @@ class Estimator:
             raise ValueError("half_life is a duration, so update needs time=, in epoch seconds")
         times = intake.column("time", time, count) if settings.timed else None
         if self._method is None:
-            settings = keywords.shared(settings.sized(x.shape[1], covariates.shape[1]))
+            settings = keywords.sized(settings, x.shape[1], covariates.shape[1])
             if self._truth:
                 self._true_values(settings, x[:1])
             self._adopt(settings, method_class(settings)(settings))
@@ -319,7 +320,7 @@ class Estimator:
         covariates = int(self.kind == "varying-coefficient")
         if covariates and settings.truth is not None:
             covariates = settings.truth.shape[1] - 1
-        sized = keywords.shared(settings.sized(inputs or settings.implied_inputs or 1, covariates))
+        sized = keywords.sized(settings, inputs or settings.implied_inputs or 1, covariates)
         return sized, method_class(sized)(sized)
 
     def _reading_at(self, name: str, points: ArrayLike) -> tuple[Settings, Method, Floats]:

@@ -15,6 +15,9 @@ from estimators.settings import Settings
 NUMBER = (float, int)
 LARGEST_FLOAT = sys.float_info.max
 
+_ONES = np.ones(2**16)
+"""The default weights of most batches. No method writes to its rows."""
+
 
 @njit(cache=True, error_model="numpy")
 def all_finite(values: Floats) -> bool:
@@ -116,7 +119,7 @@ def column(name: str, values: Any, count: int) -> Floats:
 def weights(values: Any, count: int) -> Floats:
     """Observation weights, which default to 1."""
     if values is None:
-        return np.ones(count)
+        return _ONES[:count] if count <= len(_ONES) else np.ones(count)
     array = column("weights", values, count)
     for row in np.flatnonzero((array < 0) | (array > MAX_WEIGHT))[:1]:
         raise ValueError(f"weights is {array[row]} in row {row}; give 0 to {MAX_WEIGHT:g}")

@@ -146,6 +146,12 @@ def shared(settings: Settings) -> Settings:
     return decode(encode(settings))
 
 
+@lru_cache(maxsize=256)
+def sized(settings: Settings, inputs: int, covariates: int) -> Settings:
+    """The shared settings for a known number of inputs and covariates."""
+    return shared(settings.sized(inputs, covariates))
+
+
 def difference(ours: Settings, theirs: Settings) -> str:
     """The names of the settings that differ, if any."""
     return ", ".join(

@@ -1,10 +1,10 @@
 """The frame around a stored state: a mark, a version, the parts, and a checksum."""
 
-import math
 import struct
-import zlib
 from collections.abc import Iterable
+from typing import NoReturn
 
+import google_crc32c
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -14,22 +14,29 @@ MAX_STATE_BYTES = 7_000_000
 
 _HEAD = struct.Struct("<4sH")
 _CHECKSUM = struct.Struct("<I")
+_RESIDUE = 0x48674BC7
+"""The CRC-32C of any bytes that end in their own."""
 
 
 class StateError(ValueError):
     """Stored bytes are damaged, are not an estimator's, or come from a newer version."""
 
 
-def require(condition: object, what: str) -> None:
+def refuse(what: str) -> NoReturn:
     """Refuse a state in which `what` is wrong."""
+    raise StateError(f"the stored state is damaged ({what}); restore or rebuild it") from None
+
+
+def require(condition: object, what: str) -> None:
+    """Refuse a state unless the condition holds."""
     if not condition:
-        raise StateError(f"the stored state is damaged ({what}); restore or rebuild it")
+        refuse(what)
 
 
 def seal(parts: Iterable[bytes | np.ndarray]) -> bytes:
     """Join C-contiguous parts into a framed state."""
     body = b"".join([_HEAD.pack(MARK, VERSION), *parts])  # type: ignore[list-item]
-    return body + _CHECKSUM.pack(zlib.crc32(body))
+    return body + _CHECKSUM.pack(google_crc32c.value(body))
 
 
 class Reader:
@@ -50,8 +57,7 @@ class Reader:
                 f"one, which reads up to version {VERSION}; upgrade livecurve"
             )
         require(version == VERSION, "format version")
-        checksum = _CHECKSUM.unpack_from(view, len(self._data))[0]
-        require(checksum == zlib.crc32(self._data), "checksum")
+        require(google_crc32c.value(bytes(data)) == _RESIDUE, "checksum")
 
     def raw(self, size: int) -> memoryview:
         """The next `size` bytes."""
@@ -67,8 +73,12 @@ class Reader:
     def take(self, dtype: DTypeLike, *shape: int) -> np.ndarray:
         """A writable copy of the next array."""
         require(min(shape) >= 0, "length")
-        size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
-        return np.frombuffer(self.raw(size), dtype).reshape(shape).copy()
+        try:
+            array = np.ndarray(shape, dtype, self._data, self._position)
+        except (TypeError, ValueError):
+            refuse("length")
+        self._position += array.nbytes
+        return array.copy()
 
     def finish(self) -> None:
         """Check that nothing is left over."""

@@ -16,7 +16,7 @@ from estimators.auto_density.bins import Ranges, bin_edges, rebin, widen
 from estimators.auto_density.filters import likelihood
 from estimators.auto_density.margins import Strips
 from estimators.auto_density.warp import Scale, candidate_scales
-from estimators.cells.deposit import locate
+from estimators.cells.search import locate
 
 ATOM_ROWS = 8
 ATOM_RATIO = 5.0

@@ -2,14 +2,13 @@
 
 import math
 
-from numba import njit
-
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LARGEST, LIGHTEST, LOW, ROOM, WEIGHT, WEIGHT2
 from estimators.cells.screen import ORIGIN, REACH
+from estimators.compiling import compiled
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def is_sound(
     fence: Floats, strips0: Floats, strips1: Floats, table: Floats, waiting: Floats
 ) -> bool:

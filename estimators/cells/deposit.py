@@ -1,8 +1,6 @@
 """The loop that every row passes through: find its cell and add it, or make it wait."""
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cells.layout import (
@@ -17,29 +15,16 @@ from estimators.cells.layout import (
     WEIGHT,
     WEIGHT2,
 )
+from estimators.cells.search import fill_guide, find_strips
+from estimators.compiling import compiled
 
-BLOCK = 128
+BLOCK = 256
 """Rows whose strips are searched for together."""
+BUCKETS = 1024
+"""The most buckets in a guide to the strips. It has one for every four rows."""
 
 
-@njit(cache=True, error_model="numpy")
-def locate(edges: Floats, values: Floats, found: NDArray[np.int64]) -> None:
-    """For each value, the last of the sorted edges that is not above it, or else the first.
-
-    All the binary searches advance together, which leaves no branch to mispredict. Here and
-    in `deposit`, an unsigned index spares the check for a negative one.
-    """
-    for row in range(len(values)):
-        found[row] = 0
-    remaining = len(edges)
-    while remaining > 1:
-        half = remaining // 2
-        for row in range(len(values)):
-            found[row] += half * (edges[np.uint64(found[row] + half)] <= values[row])
-        remaining -= half
-
-
-@njit(cache=True, error_model="numpy")
+@compiled
 def deposit(
     input_marks: tuple[int, ...],
     value_marks: tuple[int, ...],
@@ -66,15 +51,17 @@ def deposit(
     inputs, values = len(input_marks), len(value_marks)
     first_fold = MEAN + values + values * (values + 1) // 2
     has_cells = table.size > 0
-    column = np.empty(BLOCK)
-    found = np.zeros((2, BLOCK), np.int64)
-    z = np.empty(values)
+    column, z = np.empty(BLOCK), np.empty(values)
+    found = np.empty((2, BLOCK), np.int64)
+    guides = np.empty((2, min(1 + (len(weights) - row) // 4, BUCKETS)), np.int32)
+    scales = fill_guide(guides[0], strips0[LOW]), fill_guide(guides[1], strips1[LOW])
     while row < len(weights):
         size = min(BLOCK, len(weights) - row)
         for axis in range(inputs):
             for k in range(size):
                 column[k] = x[np.uint64(row + k), axis]
-            locate((strips1 if axis else strips0)[LOW], column[:size], found[axis])
+            edges = (strips1 if axis else strips0)[LOW]
+            find_strips(found[axis], column[:size], edges, guides[axis], scales[axis])
 
         for k in range(size):
             at = np.uint64(row + k)
@@ -82,7 +69,7 @@ def deposit(
             if weight < LIGHTEST:
                 continue
             number = np.uint64(numbers[at]) if len(numbers) else np.uint64(first_number) + at
-            i, j = np.uint64(found[0, k]), np.uint64(found[1, k])
+            i, j = np.uint64(found[0, k]), np.uint64(found[1, k] if inputs == 2 else 0)
 
             fits = has_cells
             if fits:
@@ -127,11 +114,10 @@ def deposit(
             table[i, j, WEIGHT] = before + weight
             table[i, j, WEIGHT2] += weight * weight
             for a in range(values):
-                z[a] -= table[i, j, MEAN + a]
-                table[i, j, MEAN + a] += share * z[a]
+                z[a] = lead = z[a] - table[i, j, MEAN + a]
+                table[i, j, MEAN + a] += share * lead
                 for b in range(a + 1):
-                    table[i, j, MEAN + values + a * (a + 1) // 2 + b] += (
-                        before * share * z[a] * z[b]
-                    )
+                    entry = MEAN + values + a * (a + 1) // 2 + b
+                    table[i, j, entry] += before * share * lead * (z[b] if b < a else lead)
         row += size
     return row, waiting_count

@@ -54,6 +54,8 @@ class Layout(NamedTuple):
     most_waiting: int
     first_waiting: int
     """Until there are cells, waiting rows may take the whole budget."""
+    marks: tuple[tuple[int, ...], tuple[int, ...]]
+    """Tuples as long as the inputs and as z, whose lengths `deposit` is compiled for."""
 
     @property
     def first_fold(self) -> int:
@@ -91,4 +93,5 @@ def layout_for(settings: Settings) -> Layout:
     while strip_bytes(most_strips) > free:
         most_strips -= 1
     first_waiting = (budget - frame) // row_bytes
-    return Layout(inputs, values, cell_size, most_strips, most_waiting, first_waiting)
+    marks = (0,) * inputs, (0,) * values
+    return Layout(inputs, values, cell_size, most_strips, most_waiting, first_waiting, marks)

@@ -3,18 +3,18 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
-from estimators.cells.deposit import locate
 from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, MEAN, WEIGHT, WEIGHT2
+from estimators.cells.search import locate
+from estimators.compiling import borrowing, compiled
 
 SPREAD = 2.5
 """A cell that must be divided is spread over its strip, but no further than this many of its
 standard deviations from its mean. That bounds how far its own slope is extrapolated."""
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: Floats) -> None:
     """Add the cells of `table`, on the `old` strips of input `axis`, to `into`, on the `new`.
 
@@ -35,17 +35,19 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
             source = j if axis else i
             strip, origin = first[source], old[LOW, source]
             width = old[END, source] - origin
-            mean = min(max(table[i, j, MEAN + axis], 0.0), width)
-            squares = table[i, j, scatter + _pair(axis, axis)]
-            reach = SPREAD * math.sqrt(max(squares, 0.0) / weight)
-            low, high = max(mean - reach, 0.0), min(mean + reach, width)
-            if not low < mean < high:
-                low = high = mean
             last = new.shape[1] - 1
-            while strip < last and new[LOW, strip + 1] - origin <= low:
-                if new[LOW, strip + 1] >= old[END, source]:
-                    break
-                strip += 1
+            low = high = mean = squares = 0.0
+            if strip < last and new[LOW, strip + 1] < old[END, source]:
+                mean = min(max(table[i, j, MEAN + axis], 0.0), width)
+                squares = table[i, j, scatter + _pair(axis, axis)]
+                reach = SPREAD * math.sqrt(max(squares, 0.0) / weight)
+                low, high = max(mean - reach, 0.0), min(mean + reach, width)
+                if not low < mean < high:
+                    low = high = mean
+                while strip < last and new[LOW, strip + 1] - origin <= low:
+                    if new[LOW, strip + 1] >= old[END, source]:
+                        break
+                    strip += 1
 
             start = low
             while True:
@@ -67,13 +69,13 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: 
                 strip += 1
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@borrowing
 def _pair(a: int, b: int) -> int:
     """Where entry (a, b) of a symmetric matrix lies in its lower triangle."""
     return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@borrowing
 def _portion(low: float, high: float, start: float, stop: float) -> tuple[float, float]:
     """The share and the mean from `start` to `stop`, of a cell from `low` to `high` with mean 0.
 
@@ -85,7 +87,7 @@ def _portion(low: float, high: float, start: float, stop: float) -> tuple[float,
     return left + right, (left * (start + middle) + right * (middle + stop)) / (2 * (left + right))
 
 
-@njit(cache=True, error_model="numpy")
+@borrowing
 def _narrow(
     cell: Floats, slope: Floats, shift: float, lost: float, share: float, folds: int
 ) -> None:
@@ -105,10 +107,14 @@ def _narrow(
         cell[k] *= share
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@borrowing
 def _join(table: Floats, i: int, j: int, part: Floats, values: int) -> None:
     """Chan's rule for the mean and scatter of a union. Overwrites the mean of `part`."""
     before = table[i, j, WEIGHT]
+    if before == 0:
+        for k in range(len(part)):
+            table[i, j, k] = part[k]
+        return
     share = part[WEIGHT] / (before + part[WEIGHT])
     table[i, j, WEIGHT] += part[WEIGHT]
     table[i, j, WEIGHT2] += part[WEIGHT2]

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
+from estimators.cells.layout import LARGEST
+from estimators.compiling import compiled
 
 ORIGIN, REACH = range(2)
 
@@ -36,22 +38,43 @@ def first_fence(values: Floats) -> Floats:
     return fence
 
 
-def screen(
-    values: Floats, numbers: Floats, fence: Floats, dropped: int
-) -> NDArray[np.bool_] | None:
+@compiled
+def too_large(rows: Floats) -> bool:
+    """Whether any number is beyond LARGEST."""
+    count, numbers = 0, rows.reshape(rows.size)
+    for k in range(len(numbers)):
+        count += abs(numbers[k]) > LARGEST
+    return count > 0
+
+
+@compiled
+def _widen(rows: Floats, first: int, fence: Floats) -> bool:
+    """Widen the fence to each column that makes no leap. Return whether any does."""
+    leaps = False
+    for column in range(fence.shape[1]):
+        furthest = 0.0
+        for row in range(len(rows)):
+            furthest = max(furthest, abs(rows[row, first + column] - fence[ORIGIN, column]))
+        if furthest > LEAP * fence[REACH, column]:
+            leaps = True
+        else:
+            fence[REACH, column] = max(fence[REACH, column], furthest)
+    return leaps
+
+
+def screen(rows: Floats, inputs: int, fence: Floats, dropped: int) -> NDArray[np.bool_] | None:
     """Widen the fence to take in what is believable. Mark the other rows, or None if all pass.
 
-    `numbers` are the rows' places in the stream, and `dropped` counts earlier suspects.
+    `rows` are waiting rows, and `dropped` counts earlier suspects.
     """
+    if not _widen(rows, inputs, fence):
+        return None
+    values, numbers = rows[:, inputs:-2], rows[:, -1]
     distances = np.abs(values - fence[ORIGIN])
-    doubtful = False
-    for column, furthest in enumerate(distances.max(axis=0).tolist()):
-        reach = fence[REACH, column]
-        if furthest > LEAP * reach:
-            furthest = _believable(values[:, column], distances[:, column], numbers, reach, dropped)
-            doubtful = True
-        fence[REACH, column] = max(reach, furthest)
-    return (distances > fence[REACH]).any(axis=1) if doubtful else None
+    for column, reach in enumerate(fence[REACH].tolist()):
+        own = values[:, column], distances[:, column]
+        fence[REACH, column] = _believable(*own, numbers, reach, dropped)
+    return (distances > fence[REACH]).any(axis=1)
 
 
 def _believable(

@@ -28,8 +28,8 @@ from estimators.cells.layout import (
     layout_for,
 )
 from estimators.cells.pour import pour
-from estimators.cells.screen import BURST, ORIGIN, REACH, first_fence, screen
-from estimators.cells.strips import MASS, choose_strips, give_room, with_rows
+from estimators.cells.screen import BURST, ORIGIN, REACH, first_fence, screen, too_large
+from estimators.cells.strips import choose_strips, give_room, weighted, with_rows
 from estimators.cells.view import Cells, unpack
 from estimators.method import Rows
 from estimators.settings import Settings
@@ -73,7 +73,7 @@ class CellStore:
         """Like `cells`, with a limit of the caller's. A high one keeps waiting rows apart."""
         store = self._copy()
         if store._waiting_count:
-            store._rebuild(most_strips)
+            store._absorb(most_strips)
         strips0, strips1 = store._strips
         arrays = unpack(store._table, strips0, strips1, store._fence[ORIGIN], self.layout.inputs)
         return Cells._make((*arrays, store._dropped + store._waiting_count))
@@ -145,18 +145,17 @@ class CellStore:
         """Deposit the rows, rebuilding whenever the buffer of waiting rows is full."""
         self._cells = None
         row, count = 0, len(rows.weights)
-        while True:
-            most = self.layout.most_waiting if self._table.size else self.layout.first_waiting
-            self._reserve(min(most, self._waiting_count + count - row))
-            row = self._deposit(rows, numbers, row)
-            if row == count:
-                return
-            self._rebuild(self.layout.most_strips)
+        while (row := self._deposit(rows, numbers, row)) < count:
+            if self._waiting_count == self._most_waiting():
+                self._rebuild()
+            self._reserve(min(self._most_waiting(), 2 * self._waiting_count + count - row))
+
+    def _most_waiting(self) -> int:
+        return self.layout.most_waiting if self._table.size else self.layout.first_waiting
 
     def _deposit(self, rows: Rows, numbers: Floats, row: int) -> int:
-        marks = (0,) * self.layout.inputs, (0,) * self.layout.values
         row, self._waiting_count = deposit(
-            *marks,
+            *self.layout.marks,
             *rows,
             numbers,
             row,
@@ -172,10 +171,9 @@ class CellStore:
 
     def _reserve(self, size: int) -> None:
         """Make the buffer of waiting rows `size` long."""
-        if size != len(self._waiting):
-            waiting = np.empty((size, self._waiting.shape[1]))
-            waiting[: self._waiting_count] = self._waiting[: self._waiting_count]
-            self._waiting = waiting
+        waiting = np.empty((size, self._waiting.shape[1]))
+        waiting[: self._waiting_count] = self._waiting[: self._waiting_count]
+        self._waiting = waiting
 
     def _wait(self, rows: Floats) -> None:
         self._waiting, self._waiting_count = rows, len(rows)
@@ -188,9 +186,10 @@ class CellStore:
     def _as_rows(self, waiting: Floats) -> tuple[Rows, Floats]:
         """Rows of the buffer as `deposit` takes them, and their numbers."""
         inputs, values = self.layout.inputs, self.layout.values
-        x, covariates = waiting[:, :inputs].copy(), waiting[:, inputs : values - 1].copy()
-        y, weights, numbers = waiting[:, values - 1 :].T.copy()
-        return Rows(x, covariates, y, weights), numbers
+        columns = waiting.T.copy()
+        x = np.ascontiguousarray(columns[:inputs].T)
+        covariates = np.ascontiguousarray(columns[inputs : values - 1].T)
+        return Rows(x, covariates, columns[values - 1], columns[values]), columns[-1]
 
     def _copy(self) -> "CellStore":
         """A copy that shares the large arrays, which a rebuild replaces rather than writes to."""
@@ -199,14 +198,24 @@ class CellStore:
         store._strips, store._fence = list(self._strips), self._fence.copy()
         return store
 
-    def _rebuild(self, most: int) -> None:
-        """Choose up to `most` strips for each input afresh, and add the believable waiting rows."""
+    def _rebuild(self) -> None:
+        """Empty the buffer, and give the new strips their room."""
+        for axis, strips in enumerate(self._absorb(self.layout.most_strips)):
+            give_room(strips, self.layout.most_strips)
+            self._strips[axis] = strips
+
+    def _absorb(self, most: int) -> list[Floats]:
+        """Choose up to `most` strips for each input afresh, and add the believable waiting rows.
+
+        Return the new strips with their weights, if there were such rows. The store's own are left
+        with endless room.
+        """
         rows, numbers = self._as_rows(self._screen())
         if not len(numbers):
-            return
+            return []
         chosen = [
-            choose_strips(with_rows(self._weighted(axis), column, rows.weights, most), most)
-            for axis, column in enumerate(np.ascontiguousarray(rows.x.T))
+            choose_strips(with_rows(self._weighted(axis), rows.x, axis, rows.weights, most), most)
+            for axis in range(self.layout.inputs)
         ]
         for axis, strips in enumerate(chosen):
             self._pour(axis, strips.copy())
@@ -215,9 +224,7 @@ class CellStore:
             counts = [max(strips.shape[1], 1) for strips in self._strips]
             self._table = np.zeros((*counts, self.layout.cell_size))
         self._deposit(rows, numbers, 0)
-        for axis, strips in enumerate(chosen):
-            give_room(strips, most)
-            self._strips[axis] = strips
+        return chosen
 
     def _merge_cells(self, theirs: "CellStore") -> None:
         """Pour both stores' cells onto strips chosen for the two together. Uses up `theirs`."""
@@ -241,7 +248,7 @@ class CellStore:
         """Take the believable rows out of the buffer. The latest suspects stay for another look."""
         inputs, values = self.layout.inputs, self.layout.values
         rows = self._take_waiting()
-        if np.abs(rows).max() > LARGEST:
+        if too_large(rows):
             sane = np.abs(rows).max(axis=1) <= LARGEST
             self._dropped += len(rows) - int(sane.sum())
             rows = rows[sane]
@@ -249,7 +256,7 @@ class CellStore:
             return rows
         if not self._table.size:
             self._fence = first_fence(rows[:, inputs:values])
-        suspect = screen(rows[:, inputs:values], rows[:, values + 1], self._fence, self._dropped)
+        suspect = screen(rows, inputs, self._fence, self._dropped)
         if suspect is None:
             return rows
         self._wait(rows[suspect][-BURST:])
@@ -258,10 +265,7 @@ class CellStore:
 
     def _weighted(self, axis: int) -> Floats:
         """An input's strips, with their weights in place of their room."""
-        strips = self._strips[axis].copy()
-        if self._table.size:
-            strips[MASS] = self._table[..., WEIGHT].sum(axis=1 - axis)
-        return strips
+        return weighted(self._strips[axis], self._table, axis)
 
     def _pour(self, axis: int, strips: Floats) -> None:
         if self._table.size:

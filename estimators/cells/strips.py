@@ -9,12 +9,12 @@ root of the density: between equal widths, which starve peaks, and equal counts,
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.cells.deposit import locate
-from estimators.cells.layout import END, LOW, ROOM
+from estimators.cells.layout import END, LOW, ROOM, WEIGHT
+from estimators.cells.search import locate
+from estimators.compiling import borrowing, compiled, inner
 
 MASS = ROOM
 TIES = 3
@@ -43,10 +43,26 @@ FULL_ENOUGH = 0.92
 
 def choose_strips(ranges: Floats, most: int) -> Floats:
     """At most `most` strips that cover the weighted ranges, with their weights."""
-    return _group(_cut(ranges, np.sort(ranges[:MASS], axis=None)), most)
+    cuts, in_order = _ends(ranges)
+    if not in_order:
+        cuts.sort()
+    return _group(_cut(ranges, cuts), most)
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@compiled
+def _ends(ranges: Floats) -> tuple[Floats, bool]:
+    """The ranges' ends, and whether they are sorted already, as they are if the input rises."""
+    ends, size, in_order = np.empty(2 * ranges.shape[1]), 0, True
+    for k in range(ranges.shape[1]):
+        low, end = ranges[LOW, k], ranges[END, k]
+        if size == 0 or low != ends[size - 2] or end != ends[size - 1]:
+            in_order &= size == 0 or low >= ends[size - 1]
+            ends[size], ends[size + 1] = low, end
+            size += 2
+    return ends[:size], in_order
+
+
+@borrowing
 def next_float(value: float, direction: int) -> float:
     """The float just above (direction 1) or below (-1) a finite value."""
     if value == 0.0:
@@ -55,7 +71,7 @@ def next_float(value: float, direction: int) -> float:
     return np.int64(bits).view(np.float64) + 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def give_room(strips: Floats, most: int) -> None:
     """Replace each strip's weight by its room, which is infinite for a single value."""
     crowding = _crowding(strips, most)
@@ -64,7 +80,7 @@ def give_room(strips: Floats, most: int) -> None:
         strips[ROOM, k] = strips[MASS, k] * growth if strips[MASS, k] else 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _crowding(strips: Floats, most: int) -> Floats:
     """Each strip's cost over the one that all would have, were `most` shared out evenly."""
     count = strips.shape[1]
@@ -81,19 +97,33 @@ def _crowding(strips: Floats, most: int) -> Floats:
     return costs
 
 
-@njit(cache=True, error_model="numpy")
-def with_rows(strips: Floats, values: Floats, weights: Floats, most: int) -> Floats:
+@compiled
+def weighted(strips: Floats, table: Floats, axis: int) -> Floats:
+    """An input's strips, with their weights in place of their room."""
+    result = _first(strips, strips.shape[1])
+    for k in range(strips.shape[1] if table.size else 0):
+        total = 0.0
+        for other in range(table.shape[1 - axis]):
+            total += table[other, k, WEIGHT] if axis else table[k, other, WEIGHT]
+        result[MASS, k] = total
+    return result
+
+
+@compiled
+def with_rows(strips: Floats, x: Floats, axis: int, weights: Floats, most: int) -> Floats:
     """The weighted strips and the rows as one list of ranges.
 
     A row inside a strip only adds to its weight, unless the strip is crowded. Then the row stays a
     range of its own, and so marks a place where the strip may be cut.
     """
-    count = strips.shape[1]
+    count, values = strips.shape[1], np.empty(len(x))
+    for row in range(len(x)):
+        values[row] = x[row, axis]
     ranges = np.empty((3, count + len(values)))
     for k in range(count):
         for field in range(3):
             ranges[field, k] = strips[field, k]
-    found = np.zeros(len(values), np.int64)
+    found = np.empty(len(values), np.int64)
     locate(strips[LOW], values, found)
     crowding = _crowding(strips, most) if count else np.empty(0)
 
@@ -109,7 +139,7 @@ def with_rows(strips: Floats, values: Floats, weights: Floats, most: int) -> Flo
     return _first(ranges, size)
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _first(ranges: Floats, size: int) -> Floats:
     first = np.empty((3, size))
     for field in range(3):
@@ -118,7 +148,7 @@ def _first(ranges: Floats, size: int) -> Floats:
     return first
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _cut(ranges: Floats, cuts: Floats) -> Floats:
     """Disjoint pieces between the sorted cuts. TIES is the share of ranges that start at each."""
     found = np.empty(ranges.shape[1], np.int64)
@@ -143,13 +173,13 @@ def _cut(ranges: Floats, cuts: Floats) -> Floats:
     return pieces
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@borrowing
 def _log2(value: float) -> float:
     """A positive float's bits, read as an integer, are its log2 made piecewise linear."""
     return (np.float64(value).view(np.int64) - (1023 << 52)) * 2.0**-52
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _warp(pieces: Floats, most: int) -> Floats:
     """The pieces' ends on a scale that is about linear over the bulk and logarithmic beyond."""
     count = pieces.shape[1]
@@ -185,7 +215,7 @@ def _warp(pieces: Floats, most: int) -> Floats:
     return warped
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _group(pieces: Floats, most: int) -> Floats:
     """Join neighbouring pieces, up to the lowest cost limit found that leaves `most` or fewer."""
     count = pieces.shape[1]
@@ -228,7 +258,7 @@ def _group(pieces: Floats, most: int) -> Floats:
     return strips
 
 
-@njit(cache=True, error_model="numpy")
+@borrowing
 def _find_starts(
     mass: Floats, warped: Floats, least: float, limit: float, starts: NDArray[np.int64]
 ) -> int:

@@ -35,55 +35,57 @@ class Cells(NamedTuple):
     """How many absurd rows are left out."""
 
 
+# With no fused multiply-add, the fold sums of a cell of one row come out exactly 0.
 @njit(cache=True, error_model="numpy")
 def unpack(table: Floats, strips0: Floats, strips1: Floats, origin: Floats, inputs: int) -> tuple:
-    """The arrays of `Cells`."""
-    others = len(origin)
-    values = inputs + others
-    count = 0
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            count += table[i, j, WEIGHT] > 0
+    """The arrays of `Cells`. Loops run over the cells innermost, since all else is short."""
+    others, columns, size = len(origin), table.shape[1], table.shape[2]
+    values, fields = inputs + others, table.reshape((len(table) * columns, size))
+    cells, count = np.empty(len(fields), np.uint32), 0
+    for cell in range(len(fields)):
+        cells[count] = cell
+        count += fields[cell, WEIGHT] > 0
     weight, weight2 = np.empty(count), np.empty(count)
-    mean, scatter = np.empty((count, values)), np.empty((count, values, values))
+    for cell in range(count):
+        weight[cell], weight2[cell] = fields[cells[cell], WEIGHT], fields[cells[cell], WEIGHT2]
+
+    mean, slot = np.empty((count, values)), np.empty((count, inputs), np.int64)
     low, high = np.empty((count, inputs)), np.empty((count, inputs))
-    slot = np.empty((count, inputs), np.int64)
+    across = np.uint32(columns)
+    for a in range(inputs):
+        strips = strips1 if a else strips0
+        for cell in range(count):
+            slot[cell, a] = k = cells[cell] % across if a else cells[cell] // across
+            low[cell, a], high[cell, a] = strips[LOW, k], next_float(strips[END, k], -1)
+            mean[cell, a] = min(
+                low[cell, a] + max(fields[cells[cell], MEAN + a], 0.0), high[cell, a]
+            )
+    for a in range(others):
+        for cell in range(count):
+            mean[cell, inputs + a] = origin[a] + fields[cells[cell], MEAN + inputs + a]
+
+    scatter, place = np.empty((count, values, values)), MEAN + values
+    for a in range(values):
+        for b in range(a + 1):
+            least = 0.0 if a == b else -np.inf
+            for cell in range(count):
+                scatter[cell, a, b] = scatter[cell, b, a] = max(fields[cells[cell], place], least)
+            place += 1
+
+    # The last fold is what the others leave of the whole.
     fold_weight, fold_sum = np.empty((count, FOLDS)), np.empty((count, FOLDS, others))
-
-    cell = 0
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            if not table[i, j, WEIGHT] > 0:
-                continue
-            weight[cell], weight2[cell] = table[i, j, WEIGHT], table[i, j, WEIGHT2]
-            slot[cell, 0], low[cell, 0], high[cell, 0] = i, strips0[LOW, i], strips0[END, i]
-            if inputs == 2:
-                slot[cell, 1], low[cell, 1], high[cell, 1] = j, strips1[LOW, j], strips1[END, j]
-            for a in range(inputs):
-                high[cell, a] = next_float(high[cell, a], -1)
-                mean[cell, a] = min(low[cell, a] + max(table[i, j, MEAN + a], 0.0), high[cell, a])
-            for a in range(others):
-                mean[cell, inputs + a] = origin[a] + table[i, j, MEAN + inputs + a]
-
-            place = MEAN + values
-            for a in range(values):
-                for b in range(a + 1):
-                    scatter[cell, a, b] = scatter[cell, b, a] = table[i, j, place]
-                    place += 1
-                scatter[cell, a, a] = max(scatter[cell, a, a], 0.0)
-
-            # The last fold is what the others leave of the whole.
-            rest = weight[cell]
-            for a in range(others):
-                fold_sum[cell, FOLDS - 1, a] = 0.0
+    for cell in range(count):
+        rest = weight[cell]
+        for fold in range(FOLDS - 1):
+            fold_weight[cell, fold] = fields[cells[cell], np.uint64(place + fold * (1 + others))]
+            rest -= fold_weight[cell, fold]
+        fold_weight[cell, FOLDS - 1] = rest if rest > 1e-12 * weight[cell] else 0.0
+    for a in range(others):
+        for cell in range(count):
+            rest, centre = 0.0, fields[cells[cell], MEAN + inputs + a]
             for fold in range(FOLDS - 1):
-                fold_weight[cell, fold] = table[i, j, place]
-                rest -= table[i, j, place]
-                for a in range(others):
-                    expected = table[i, j, place] * table[i, j, MEAN + inputs + a]
-                    fold_sum[cell, fold, a] = table[i, j, place + 1 + a] - expected
-                    fold_sum[cell, FOLDS - 1, a] -= fold_sum[cell, fold, a]
-                place += 1 + others
-            fold_weight[cell, FOLDS - 1] = rest if rest > 1e-12 * weight[cell] else 0.0
-            cell += 1
+                total = fields[cells[cell], np.uint64(place + fold * (1 + others) + 1 + a)]
+                fold_sum[cell, fold, a] = total - fold_weight[cell, fold] * centre
+                rest -= fold_sum[cell, fold, a]
+            fold_sum[cell, FOLDS - 1, a] = rest
     return weight, weight2, mean, scatter, low, high, slot, fold_weight, fold_sum

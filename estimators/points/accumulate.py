@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.compiling import borrowing, compiled
 from estimators.kernels import GAUSSIAN
-from estimators.points.compiled import LANES, aligned, borrowing, compiled, window
 from estimators.points.layout import FOLD_ROWS
 from estimators.points.plan import FOLD, GAIN, SHRINK
 from estimators.points.spread import STRIDE, TILE_POINTS, spread, spread_on_tile
+from estimators.points.vectors import LANES, aligned, window
 
 WORTH_A_COPY = 16
 """This many rows work on a copy of the sums in which no vector straddles two cache lines."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.points.compiled import compiled, inlined, inner
+from estimators.compiling import compiled, inner
 from estimators.points.layout import FOLD_ROWS, FOLDS, SQUARED
 
 # The plan of a row: h_i / c, the gain w_i / h_i^p, the weight w_i, and its fold.
@@ -57,7 +57,7 @@ def fade(sums: Floats, folds: Floats, tallies: Floats, terms: np.ndarray, factor
         tallies[index] *= factor if index < WEIGHT2 else factor * factor
 
 
-@inlined
+@compiled
 def _thinning(index: float, theta_a: float, theta_b: float) -> float:
     """The 1 - theta_i of (2.10)."""
     return math.exp(-theta_a * index**-theta_b) if theta_a else 1.0
@@ -65,7 +65,7 @@ def _thinning(index: float, theta_a: float, theta_b: float) -> float:
 
 def shrinkage(index: float, alpha: float, theta_a: float, theta_b: float) -> float:
     """h_i / c."""
-    return index**-alpha * _thinning.py_func(index, theta_a, theta_b)
+    return index**-alpha * _thinning(index, theta_a, theta_b)
 
 
 @inner

@@ -17,19 +17,10 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.points.compiled import (
-    LANES,
-    aligned,
-    borrowing,
-    compiled,
-    decay,
-    inlined,
-    inner,
-    slight_decay,
-    window,
-)
+from estimators.compiling import borrowing, compiled, inlined, inner
 from estimators.points.layout import FOLD_ROWS, FOLDS, MAIN, PILOT, PILOT_WIDTH, SQUARED
 from estimators.points.plan import GAIN, SHRINK
+from estimators.points.vectors import LANES, aligned, decay, slight_decay, window
 
 ORDERS = (16, 16, 8)
 """The length of each kernel's series. A regression divides by its weights, so it needs their

@@ -10,10 +10,11 @@ vectorise them.
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.compiling import inlined, inner
 from estimators.kernels import GAUSSIAN, compact_profile
-from estimators.points.compiled import LANES, aligned, decay, inlined, inner
 from estimators.points.layout import MAIN, PILOT, PILOT_WIDTH, SQUARED
 from estimators.points.plan import GAIN, SHRINK
+from estimators.points.vectors import LANES, aligned, decay
 
 TILE_POINTS = 1024
 STRIDE = TILE_POINTS + 3 * LANES

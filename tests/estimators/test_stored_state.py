@@ -1,8 +1,8 @@
 """`from_bytes` on bytes that are damaged, foreign or new."""
 
 import struct
-import zlib
 
+import google_crc32c
 import numpy as np
 import pytest
 
@@ -17,7 +17,7 @@ ODD_WORDS = [
 
 
 def resealed(body):
-    return bytes(body) + struct.pack("<I", zlib.crc32(body))
+    return bytes(body) + struct.pack("<I", google_crc32c.value(bytes(body)))
 
 
 def damaged(data, rng):

@@ -104,6 +104,22 @@ def test_batches_reads_and_reloads_change_no_byte(settings):
     assert seal(store.dump()) == seal(filled(rows, settings).dump())
 
 
+INPUTS = {
+    "skewed": lambda x: np.exp(4 * x),
+    "outliers": lambda x: np.where(np.abs(x) > 2.5, x * 1e60, x),
+    "tiny": lambda x: 1 + 1e-14 * x,
+    "rising in ties": lambda x: np.sort(x).round(3),
+}
+
+
+@pytest.mark.parametrize("shape", INPUTS.values(), ids=INPUTS)
+def test_a_guided_search_finds_the_strips_of_a_plain_one(shape):
+    rows, store = rows_of(shape(np.random.default_rng(8).normal(size=6000))), CellStore(ONE)
+    for start in range(0, 6000, 3):  # Too few rows for a guide.
+        store.add(rows.part(slice(start, start + 3)))
+    assert seal(store.dump()) == seal(filled(rows).dump())
+
+
 @pytest.mark.parametrize("start", ["sorted", "constant", "narrow", "wide"])
 def test_a_bad_start_leaves_the_bulk_finely_divided(start):
     x = np.random.default_rng(3).random(100_000)

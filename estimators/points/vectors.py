@@ -1,22 +1,12 @@
-"""How this package's loops are compiled, and the pieces that they share."""
-
-from typing import Any
+"""The pieces that loops over neighbouring points share."""
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import borrowing, inner
 
 LANES = 8
 """Loops are widened to a multiple of this, which leaves nothing to a scalar remainder."""
-
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-compiled = njit(cache=True, **_OPTIONS)
-inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-"""For a function that only compiled code calls. It compiles sooner with no entry from Python."""
-borrowing = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
-"""For one that also neither makes nor returns an array, and so need not count references."""
-inlined = njit(inline="always", **_OPTIONS)
 
 
 @inner

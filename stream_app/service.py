@@ -22,7 +22,9 @@ from stream_app.kafka.cluster import Cluster
 from stream_app.logs import configure_logs
 from stream_app.messages.columns import Fields
 from stream_app.messages.observations import ObservationDecoder
+from stream_app.messages.parcel import decode_routed, pack
 from stream_app.messages.records import Records
+from stream_app.messages.rows import Rows, by_key
 from stream_app.web.server import serving
 from stream_app.worker.app import Worker
 
@@ -86,8 +88,11 @@ def warm_up(models: list[Model]) -> None:
     unpack(b"", 0, ())
     ObservationDecoder(Fields(record_key=True)).decode(Records.of([(b"", b"{}"), (b"", b"[]")]))
     for model in models:
-        curve = Curve.new(model, "")
-        curve.update(np.random.default_rng(0).random((1000, model.width)))
+        places, values = np.arange(1000), np.random.default_rng(0).random((1000, model.width - 1))
+        [(_, rows)] = Rows.of([""], 0 * places, places, np.ones(1000), values).split([0], 1)
+        [(key, table)] = by_key([decode_routed(pack(0, "", rows)[0]).open()])  # type: ignore[union-attr]
+        curve = Curve.new(model, key)
+        curve.update(table)
         Curve.restore(model, curve.state(curve.snapshot(), 0)).snapshot()
 
 

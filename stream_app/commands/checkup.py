@@ -119,10 +119,10 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
     seen = 0
     for records in sample:
         columns, unusable, _ = decoder.decode(records)
-        rows, _, skips = select(model, columns)
+        rows, skips = select(model, columns)
         seen += columns.size
         skipped += skips
-        keys.update(rows.keys[code] for code in np.unique(rows.codes))
+        keys.update(rows.keys[code] for code in np.unique(rows.runs["code"]))
         for fault in unusable.values():
             rejects.setdefault(fault.reason, []).append(fault)
 

@@ -21,6 +21,7 @@ from stream_app.errors import UserError
 from stream_app.local_broker import ChildProcess, LocalBroker
 from stream_app.local_broker.processes import LOOPBACK
 from stream_app.messages.columns import Columns
+from stream_app.messages.rows import by_key
 
 WORKER_START_SECONDS = 120
 
@@ -115,7 +116,8 @@ def _compile_estimators() -> None:
     columns = Columns(len(wind), {"wind_speed": wind, "power": farm.true_power(wind)}, {})
     for model in check_models([model_settings(**table) for table in farm.models()]):
         curve = Curve.new(model, "")
-        curve.update(select(model.settings, columns).rows.values)
+        for _, values in by_key([select(model.settings, columns).rows]):
+            curve.update(values)
         Curve.restore(model, curve.state(curve.snapshot(), now=0))
 
 

@@ -13,13 +13,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from stream_app.engine.curve import Curve
 from stream_app.engine.model import Model
 from stream_app.messages import stored
-from stream_app.messages.parcel import DeleteKey, Parcel, Rows, decode_routed
+from stream_app.messages.parcel import DeleteKey, Parcel, decode_routed
 from stream_app.messages.records import Records
+from stream_app.messages.rows import Rows, by_key
 from stream_app.messages.snapshot import curve_key, encode_snapshot
 from stream_app.messages.stored import Progress, State, Summary
 
@@ -49,7 +48,7 @@ class Pending:
         for generation, model in models.items():
             deleted = set(self.deleted.get(generation, ()))
             parts = self.rows.get(generation)
-            for key, values in Rows.join(parts).by_key() if parts else ():
+            for key, values in by_key(parts) if parts else ():
                 name = curve_key(model.name, key)
                 before = None if key in deleted else read(name)
                 deleted.discard(key)
@@ -73,8 +72,7 @@ class Inbox:
     def accept(self, records: Records, end: int) -> Counter[int]:
         """Take in routed records up to offset `end`. Returns the new rows of each generation."""
         accepted: Counter[int] = Counter()
-        for record in range(records.size):
-            message = decode_routed(records.value(record) or b"")
+        for message in map(decode_routed, records.values()):
             if isinstance(message, DeleteKey):
                 self._delete(message)
             else:
@@ -88,26 +86,17 @@ class Inbox:
         return pending, copy.deepcopy(self.progress)
 
     def _add(self, parcel: Parcel) -> int:
-        rows, positions = parcel.open()
         counted = self.progress.counted.setdefault(parcel.generation, {})
-        seen = self._rows_seen(positions, counted.get(parcel.source, -1))
-        if seen < len(positions):
-            counted[parcel.source] = int(positions[-1])
-            self.pending.rows[parcel.generation].append(rows.take(slice(seen, None)))
-            self.pending.size += rows.values.nbytes + rows.codes.nbytes + positions.nbytes
+        rows = parcel.open().after(counted.get(parcel.source, -1))
+        if len(rows.runs):
+            counted[parcel.source] = rows.last_position
+            self.pending.rows[parcel.generation].append(rows)
+            self.pending.size += len(parcel.runs) + len(parcel.values)
             self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
-        return len(positions) - seen
-
-    @staticmethod
-    def _rows_seen(positions: np.ndarray, last_counted: int) -> int:
-        if positions[0] > last_counted:
-            return 0
-        return int(np.searchsorted(positions, last_counted, side="right"))
+        return len(rows.values)
 
     def _delete(self, order: DeleteKey) -> None:
         self.pending.deleted[order.generation].add(order.key)
         waiting = self.pending.rows[order.generation]
-        for place, rows in enumerate(waiting):
-            others = np.array([key != order.key for key in rows.keys])
-            waiting[place] = rows.take(others[rows.codes])
+        waiting[:] = [rows.without(order.key) for rows in waiting]
         self.pending.size += _PARCEL_OVERHEAD

@@ -35,7 +35,7 @@ class Model:
         return self._class(**self._keywords)
 
     def update(self, estimator: Any, values: Floats) -> None:
-        """`values` is as `select` lays it out: the arguments, any weight, then the time."""
+        """`values` is as `by_key` lays it out: the arguments, any weight, then the time."""
         arguments = (values[:, columns] for columns in self._arguments)
         weights = values[:, -2] if self.settings.weight else None
         time = values[:, -1] if self.settings.forgets_by_time else None

@@ -1,18 +1,18 @@
 """A batch of source records to parcels for the keys' owners, and dead letters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from stream_app.engine.model import Model
 from stream_app.engine.selection import Skip, select
-from stream_app.messages.columns import Fields, Integers
+from stream_app.messages.columns import Fields
 from stream_app.messages.limits import Unusable
 from stream_app.messages.objects import Unframe
 from stream_app.messages.observations import Decoded, ObservationDecoder
-from stream_app.messages.parcel import Rows, pack, shard_of, sort_by_group
+from stream_app.messages.parcel import pack, shard_of
 from stream_app.messages.records import OFFSET, Records
 
 
@@ -52,14 +52,12 @@ class Router:
             else:
                 columns, rejects, _ = self._decode_once(records, fields, decoded)
             routed.dead_letters |= {first + record: fault for record, fault in rejects.items()}
-            rows, kept, skipped = select(model.settings, columns)
-            routed.kept[model.name] += len(rows.codes)
+            rows, skipped = select(model.settings, columns)
+            routed.kept[model.name] += len(rows.values)
             routed.skipped[model.name] += skipped
-            assert columns.positions is not None
-            for shard, part, places in self._split(rows, columns.positions[kept]):
-                routed.parcels[model.generation, shard] = pack(
-                    model.generation, source, part, places
-                )
+            shards = [shard_of(key, self._shards) for key in rows.keys]
+            for shard, part in rows.split(shards, self._shards):
+                routed.parcels[model.generation, shard] = pack(model.generation, source, part)
         return routed
 
     def _decode_once(
@@ -70,22 +68,3 @@ class Router:
                 return decoded
         done[fields] = self._decoders[fields].decode(records)
         return done[fields]
-
-    def _split(self, rows: Rows, positions: Integers) -> Iterator[tuple[int, Rows, Integers]]:
-        keys: dict[int, list[str]] = defaultdict(list)
-        shards, local_codes = [], []
-        for key in rows.keys:
-            shard = shard_of(key, self._shards)
-            shards.append(shard)
-            local_codes.append(len(keys[shard]))
-            keys[shard].append(key)
-        if len(keys) == 1 and len(positions):
-            yield shards[0], rows, positions
-            return
-        order, bounds = sort_by_group(np.array(shards, np.int64)[rows.codes], self._shards)
-        codes = np.array(local_codes)[rows.codes[order]]
-        values, positions = rows.values.take(order, axis=0), positions[order]
-        for shard, names in keys.items():
-            part = slice(bounds[shard], bounds[shard + 1])
-            if part.start < part.stop:
-                yield shard, Rows(names, codes[part], values[part]), positions[part]

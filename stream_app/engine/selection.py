@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from estimators.method import MAX_WEIGHT
 from stream_app.config import Interval, ModelSettings
 from stream_app.messages.columns import Columns, Fields, Floats, Labels
-from stream_app.messages.parcel import Rows
+from stream_app.messages.rows import Rows
 from stream_app.messages.values import as_text
 
 HOUR = re.compile(r"hour\((.+)\)")
@@ -34,7 +34,6 @@ class Skip(NamedTuple):
 
 class Selection(NamedTuple):
     rows: Rows
-    kept: Mask | slice
     skipped: Counter[Skip]  # each row under the first reason that applies
 
 
@@ -57,19 +56,21 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
 
     names = [name for argument in model.arguments for name in argument]
     names += filter(None, [model.weight])
-    values = np.empty((columns.size, len(names) + 1))
+    values = np.empty((columns.size, len(names)))
     for place, name in enumerate(names):
         values[:, place] = column = _numbers(model, columns, name)
         require(np.isfinite(column), Skip("missing", name))
     if model.weight:
-        require((values[:, -2] > 0) & (values[:, -2] <= MAX_WEIGHT), Skip("weight", model.weight))
+        require((values[:, -1] > 0) & (values[:, -1] <= MAX_WEIGHT), Skip("weight", model.weight))
 
     if model.time:
-        values[:, -1] = _seconds(_numbers(model, columns, model.time))
+        times = _seconds(_numbers(model, columns, model.time))
+    elif columns.timestamps is None:
+        times = np.full(columns.size, np.nan)
     else:
-        values[:, -1] = np.nan if columns.timestamps is None else _seconds(columns.timestamps)
+        times = _seconds(columns.timestamps)
     if model.time or model.forgets_by_time:
-        require(np.isfinite(values[:, -1]), Skip("missing", model.time or "time"))
+        require(np.isfinite(times), Skip("missing", model.time or "time"))
 
     parts = [_texts(model, columns, name) for name in model.key or ()]
     for name, part in zip(model.key or (), parts, strict=True):
@@ -81,9 +82,11 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
     else:
         keys = Labels(np.zeros(columns.size, np.int64), [ONE_CURVE])
 
-    rows = Rows([name or "" for name in keys.names], keys.codes, values)
-    chosen = kept if skipped else slice(None)
-    return Selection(rows.take(chosen), chosen, skipped)
+    positions = np.arange(columns.size) if columns.positions is None else columns.positions
+    arrays: list[np.ndarray] = [keys.codes, positions, times, values]
+    if skipped:
+        arrays = [array.compress(kept, axis=0) for array in arrays]
+    return Selection(Rows.of([name or "" for name in keys.names], *arrays), skipped)
 
 
 def _fields_of(model: ModelSettings) -> Fields:

@@ -12,6 +12,7 @@ from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
 from stream_app.files.table import Table
 from stream_app.messages.columns import Columns, Fields, Floats
+from stream_app.messages.rows import by_key
 from stream_app.messages.snapshot import Snapshot
 
 SAMPLE_ROWS = 3000
@@ -31,10 +32,10 @@ class Fit:
         self._sampled_share = 1.0
 
     def update(self, columns: Columns) -> None:
-        rows, _, skipped = select(self.model.settings, columns)
+        rows, skipped = select(self.model.settings, columns)
         self.skipped += skipped
         self._keys_seen.update(rows.keys)
-        for key, values in rows.by_key():
+        for key, values in by_key([rows]):
             if key not in self.curves:
                 self.curves[key] = Curve.new(self.model, key)
             self.curves[key].update(values)

@@ -5,8 +5,9 @@ depends on its neighbours.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ NUMERIC = _ANY_BUT_ARRAY | list[_ANY_BUT_ARRAY | list]
 
 _OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
 _BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
+_RUN_BYTES = 1 << 15
 _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
 
 
@@ -44,14 +46,19 @@ class ObjectDecoder:
         self._json = msgspec.json.Decoder(self._type)
         self._unframe = unframe
 
-    def decode(self, records: Records, rejects: dict[int, Unusable]) -> list[Any]:
-        """One object per record. An unusable record gets an empty one, and is put in `rejects`."""
+    def decode(self, records: Records, rejects: dict[int, Unusable]) -> Iterator[list[Any]]:
+        """One object per record, a few at a time, so that they stay in the processor's cache.
+
+        An unusable record gets an empty object, and is put in `rejects`.
+        """
         starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
         lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
-        objects = self._together(records, lines.data, bounds, range(records.size), rejects)
-        for record in np.flatnonzero(suspect).tolist():
-            objects[record] = self._alone(records, record, rejects)
-        return objects
+        cuts = bounds[:-1].searchsorted(np.arange(0, bounds[-1], _RUN_BYTES)).tolist()
+        for start, stop in pairwise(sorted({*cuts, records.size})):
+            objects = self._together(records, lines.data, bounds, range(start, stop), rejects)
+            for place in suspect[start:stop].nonzero()[0].tolist():
+                objects[place] = self._alone(records, start + place, rejects)
+            yield objects
 
     def _together(
         self,

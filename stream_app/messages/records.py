@@ -1,6 +1,6 @@
 """A partition's records as spans of one buffer, so that no Python object is made per record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numba
@@ -47,6 +47,12 @@ class Records(NamedTuple):
     def value(self, record: int) -> bytes | None:
         start, size = self.index[VALUE_START : VALUE_SIZE + 1, record].tolist()
         return None if size < 0 else self.data[start : start + size]
+
+    def values(self) -> Iterator[memoryview]:
+        """Every value, uncopied. A null one is empty."""
+        data = memoryview(self.data)
+        for start, size in self.index[VALUE_START:].T.tolist():
+            yield data[start : start + max(size, 0)]
 
     def part(self, start: int, stop: int) -> "Records":
         return Records(self.data, np.ascontiguousarray(self.index[:, start:stop]))

@@ -7,15 +7,16 @@ from stream_app.config import model_settings
 from stream_app.engine import Skip, fields_of, select
 from stream_app.messages.observations import ObservationDecoder
 from stream_app.messages.records import Records
+from stream_app.messages.rows import by_key
 
 
 def selected(observations, **settings):
     """Each key's rows, without the time unless a field gives it, and what was skipped."""
     model = model_settings(**{"name": "m", "estimator": "density", "x": "x"} | settings)
     records = Records.of([(b"record", json.dumps(value).encode()) for value in observations])
-    rows, _, skipped = select(model, ObservationDecoder(fields_of(model)).decode(records).columns)
+    rows, skipped = select(model, ObservationDecoder(fields_of(model)).decode(records).columns)
     width = None if model.time else -1
-    return {key: values[:, :width].tolist() for key, values in rows.by_key()}, skipped
+    return {key: values[:, :width].tolist() for key, values in by_key([rows])}, skipped
 
 
 def test_the_key_comes_from_the_record_from_fields_or_from_nowhere():

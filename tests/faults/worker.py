@@ -13,8 +13,8 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from stream_app.commands import main
-from stream_app.engine.inbox import Inbox
 from stream_app.messages import stored
+from stream_app.messages.rows import Rows
 from stream_app.worker.sender import Sender
 from stream_app.worker.shard import Shard
 from stream_app.worker.transaction import Transaction
@@ -45,7 +45,7 @@ def wire(owner, method, before=None, after=None):
 
 
 def remove_offset_check():
-    Inbox._rows_seen = staticmethod(lambda positions, last_counted: 0)
+    Rows.after = lambda rows, position: rows
 
 
 def write_rocksdb_before_committing():

@@ -14,6 +14,7 @@ from stream_app.errors import UserError
 from stream_app.messages import stored
 from stream_app.messages.catalog import Catalog, Committed, Event
 from stream_app.messages.parcel import decode_routed, shard_of
+from stream_app.messages.rows import by_key
 from stream_app.messages.stored import Progress, State
 
 FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("version-*.json"))
@@ -43,9 +44,9 @@ def test_old_states_open_whole_and_go_on(written):
 def test_old_progress_parcels_and_catalogs_open(written):
     progress = stored.load(Progress, base64.b64decode(written["progress"]))
     assert progress == Progress(7, {1: {"e/0": 99}})
-    rows, positions = decode_routed(base64.b64decode(written["parcel"])).open()
-    assert [(key, values.tolist()) for key, values in rows.by_key()] == [("k", [[1.5, 2.5]])]
-    assert positions.tolist() == [3]
+    rows = decode_routed(base64.b64decode(written["parcel"])).open()
+    assert [(key, values.tolist()) for key, values in by_key([rows])] == [("k", [[1.5, 2.5]])]
+    assert rows.last_position == 3
     catalog = Catalog()
     for offset, event in enumerate(written["catalog"]):
         catalog.apply(offset, msgspec.json.decode(event, type=Event))

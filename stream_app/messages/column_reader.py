@@ -1,0 +1,143 @@
+"""Records' values to columns: whole lists where their types allow, else value by value."""
+
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from stream_app.messages.columns import Fields, Floats, Integers, Labels
+from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
+from stream_app.messages.values import as_number, as_text
+
+_NOT_NUMBERS = (struct.error, OverflowError)
+
+
+class ColumnReader:
+    """Takes a batch's records in order, some at a time. A bad value rejects its record."""
+
+    def __init__(self, fields: Fields, records: int, rejects: dict[int, Unusable]) -> None:
+        self.counts = np.ones(records, np.int64)  # of each record's rows
+        self.batched = False  # some record has arrays
+        self._rejects = rejects
+        self._read_number = partial(as_number, timezone=fields.timezone)
+        self._numbers: dict[str, list[bytes]] = {name: [] for name in fields.numbers}
+        self._texts = {name: _Texts() for name in fields.texts}
+        self._records = range(0)  # those being added
+
+    def add(self, values: dict[str, list[Any]], records: int) -> None:
+        """Each field's value in each of the next records."""
+        self._records = range(self._records.stop, self._records.stop + records)
+        packed = {}
+        for name in self._numbers:
+            with suppress(*_NOT_NUMBERS):
+                packed[name] = _pack(values[name])
+        types = {name: set(map(type, values[name])) for name in values.keys() - packed.keys()}
+        if batched := {name: values[name] for name in values if list in types.get(name, ())}:
+            counts = self._count_rows(batched)
+            self.batched, packed = True, {}
+            for name, numbers in self._numbers.items():
+                numbers += self._read_arrays(name, _as_arrays(values[name], counts))
+            values = {name: [*chain(*_as_arrays(values[name], counts))] for name in self._texts}
+        else:
+            for name, numbers in self._numbers.items():
+                numbers.append(packed.get(name) or self._read_numbers(name, values[name]))
+        for name, texts in self._texts.items():
+            self._read_texts(name, values[name], texts)
+
+    def numbers(self) -> dict[str, Floats]:
+        return {name: np.frombuffer(bytearray().join(p)) for name, p in self._numbers.items()}
+
+    def texts(self) -> dict[str, Labels]:
+        return {name: texts.labels() for name, texts in self._texts.items()}
+
+    def _count_rows(self, columns: dict[str, list[Any]]) -> list[int]:
+        """The number of rows in each record, which is 0 where its arrays are unusable."""
+        lengths = [[len(v) if type(v) is list else -1 for v in each] for each in columns.values()]
+        counts = lengths[0]
+        alike = lengths.count(counts) == len(lengths)
+        if not (alike and min(counts) >= 0 and max(counts) <= MAX_BATCH_ROWS):
+            counts = [
+                self._count_record(record, dict(zip(columns, sizes, strict=True)))
+                for record, *sizes in zip(self._records, *lengths, strict=True)
+            ]
+        self.counts[self._records.start : self._records.stop] = counts
+        return counts
+
+    def _count_record(self, record: int, lengths: dict[str, int]) -> int:
+        count, *others = {*lengths.values()} - {-1} or {1}
+        if not others and count <= MAX_BATCH_ROWS:
+            return count
+        detail = ", ".join(f'"{name}" has {n} values' for name, n in lengths.items() if n >= 0)
+        if others:
+            self._rejects[record] = Unusable(Reason.RAGGED, detail)
+        else:
+            too_many = f"{detail}, over {MAX_BATCH_ROWS}"
+            self._rejects[record] = Unusable(Reason.TOO_MANY_ROWS, too_many)
+        return 0
+
+    def _read_arrays(self, name: str, arrays: list[list[Any]]) -> list[bytes]:
+        try:
+            return list(map(_pack, arrays))
+        except _NOT_NUMBERS:
+            return [self._read_numbers(name, [*chain(*arrays)])]
+
+    def _read_numbers(self, name: str, values: list[Any]) -> bytes:
+        if set(map(type, values)) <= {float, int, bool, NoneType}:
+            with suppress(OverflowError):
+                return np.fromiter(values, np.float64, len(values)).tobytes()
+        return np.array(self._each(name, values, self._read_number), np.float64).tobytes()
+
+    def _read_texts(self, name: str, values: list[Any], texts: "_Texts") -> None:
+        if set(map(type, values)) <= {str, int, NoneType}:  # 1 and true must not share an entry
+            with suppress(Unusable):
+                return texts.add(values)
+        return texts.add(self._each(name, values, as_text))
+
+    def _each(self, name: str, values: list[Any], read: Callable[[Any], Any]) -> list[Any]:
+        column = []
+        records = np.repeat(self._records, self.counts[self._records.start : self._records.stop])
+        for row, value in enumerate(values):
+            try:
+                column.append(read(value))
+            except Unusable as fault:
+                column.append(None)
+                named = Unusable(fault.reason, f'field "{name}": {fault.detail}')
+                self._rejects.setdefault(int(records[row]), named)
+        return column
+
+
+class _Texts(dict[object, int]):
+    """A growing text column, and the code of each value that it has met."""
+
+    def __init__(self) -> None:
+        self._names: dict[str | None, int] = {}
+        self._codes: list[Integers] = [np.empty(0, np.int64)]
+
+    def __missing__(self, value: object) -> int:
+        code = self[value] = self._names.setdefault(as_text(value), len(self._names))
+        return code
+
+    def add(self, values: list[Any]) -> None:
+        self._codes.append(np.fromiter(map(self.__getitem__, values), np.int64, len(values)))
+
+    def labels(self) -> Labels:
+        return Labels(np.concatenate(self._codes), list(self._names))
+
+
+def _pack(values: list[Any]) -> bytes:
+    """Nothing but numbers, as float64. `struct` checks and converts in one pass."""
+    return struct.Struct(f"{len(values)}d").pack(*values)
+
+
+def _as_arrays(column: list[Any], counts: list[int]) -> list[list[Any]]:
+    """Each record's rows: its array, or its single value for every row."""
+    return [
+        value if type(value) is list else [value] * count
+        for value, count in zip(column, counts, strict=True)
+        if count
+    ]

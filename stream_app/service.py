@@ -90,7 +90,7 @@ def warm_up(models: list[Model]) -> None:
     for model in models:
         places, values = np.arange(1000), np.random.default_rng(0).random((1000, model.width - 1))
         [(_, rows)] = Rows.of([""], 0 * places, places, np.ones(1000), values).split([0], 1)
-        [(key, table)] = by_key([decode_routed(pack(0, "", rows)[0]).open()])  # type: ignore[union-attr]
+        [(key, table)] = by_key([decode_routed(pack(0, "", False, rows)[0]).open()])  # type: ignore[union-attr]
         curve = Curve.new(model, key)
         curve.update(table)
         Curve.restore(model, curve.state(curve.snapshot(), 0)).snapshot()

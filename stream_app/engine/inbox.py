@@ -1,6 +1,6 @@
 """A shard's rows between two checkpoints.
 
-Rows wait here, not in estimators: a row takes some 30 bytes and an estimator a thousand times
+Rows wait here, not in estimators: a row takes some 16 bytes and an estimator a thousand times
 that, so memory does not depend on the number of keys, and a failed checkpoint has nothing to undo.
 
 A router sends each source partition's rows in order, from a point that has already arrived. So a
@@ -90,8 +90,9 @@ class Inbox:
         rows = parcel.open().after(counted.get(parcel.source, -1))
         if len(rows.runs):
             counted[parcel.source] = rows.last_position
+            rows = rows if parcel.timed else rows.merged()
             self.pending.rows[parcel.generation].append(rows)
-            self.pending.size += len(parcel.runs) + len(parcel.values)
+            self.pending.size += rows.runs.nbytes + len(parcel.values)
             self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
         return len(rows.values)
 

@@ -56,8 +56,9 @@ class Router:
             routed.kept[model.name] += len(rows.values)
             routed.skipped[model.name] += skipped
             shards = [shard_of(key, self._shards) for key in rows.keys]
+            label = model.generation, source, model.settings.forgets_by_time
             for shard, part in rows.split(shards, self._shards):
-                routed.parcels[model.generation, shard] = pack(model.generation, source, part)
+                routed.parcels[model.generation, shard] = pack(*label, part)
         return routed
 
     def _decode_once(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from datetime import datetime
 from functools import reduce
+from itertools import repeat
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -131,12 +132,17 @@ def _matches(
 
 def _composite(parts: list[Labels]) -> Labels:
     """Join key fields with "/", escaped so that different fields never give the same key."""
-    distinct, codes = np.unique([part.codes for part in parts], axis=1, return_inverse=True)
-    texts = [
-        [(part.names[code] or "").replace("\\", "\\\\").replace("/", "\\/") for code in used]
-        for part, used in zip(parts, distinct.tolist(), strict=True)
-    ]
-    return Labels.of(map("/".join, zip(*texts, strict=True))).take(codes.ravel())
+    joined = _escaped(parts[0])
+    for part in map(_escaped, parts[1:]):
+        pairs, codes = np.unique(joined.codes * len(part.names) + part.codes, return_inverse=True)
+        halves = map(divmod, pairs.tolist(), repeat(len(part.names)))
+        joined = Labels(codes, [f"{joined.names[a]}/{part.names[b]}" for a, b in halves])
+    return Labels.of(joined.names).take(joined.codes)
+
+
+def _escaped(part: Labels) -> Labels:
+    names = ((name or "").replace("\\", "\\\\").replace("/", "\\/") for name in part.names)
+    return Labels(part.codes, [*names])
 
 
 def _seconds(times: Floats) -> Floats:

@@ -25,7 +25,7 @@ _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _DECOMPRESS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode}
 _DECOMPRESS[4] = codec.zstd_decode
 # Past this, the rest of a highly compressed fetch is left for the next one.
-_UNPACKED_BYTES = 16 << 20
+_INFLATED_BYTES = 16 << 20
 
 
 def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tuple[Records, int]:
@@ -35,10 +35,12 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
     """
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
-    bodies = []
+    buffer = np.frombuffer(fetched, np.uint8)  # the checksum takes its slices uncopied
+    # Plain batches are read where they lie, and compressed ones are inflated behind them.
+    pieces, size = [fetched], len(fetched)
     headers: list[int] = []
-    at, end, unpacked = 0, start, 0
-    while at + _HEADER.size <= len(fetched) and unpacked < _UNPACKED_BYTES:
+    at, end = 0, start
+    while at + _HEADER.size <= len(fetched) and size - len(fetched) < _INFLATED_BYTES:
         offset, length, magic, crc, flags, last, first_time, last_time, producer, count = (
             _HEADER.unpack_from(fetched, at)
         )
@@ -47,7 +49,7 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
         batch, at = at, at + _LENGTH_END + length
         if at > len(fetched):
             break
-        if length <= 0 or google_crc32c.value(fetched[batch + _CRC_END : at]) != crc:
+        if length <= 0 or google_crc32c.value(buffer[batch + _CRC_END : at]) != crc:
             raise CorruptRecordException(f"the batch at offset {offset} fails its checksum")
         end = max(end, offset + last + 1)
         while upcoming and upcoming[-1][1] <= offset + last:
@@ -55,16 +57,19 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
         if flags & _CONTROL:
             aborting.discard(producer)
         elif count > 0 and not (flags & _TRANSACTIONAL and producer in aborting):
-            body = fetched[batch + _HEADER.size : at]
+            body, stop = batch + _HEADER.size, at
             if flags & _CODEC:
-                body = _DECOMPRESS[flags & _CODEC](body)
+                pieces.append(_DECOMPRESS[flags & _CODEC](fetched[body:stop]))
+                body, stop = size, (size := size + len(pieces[-1]))
+            if count > stop - body:
+                raise CorruptRecordException(
+                    f"the batch at offset {offset} is shorter than it says"
+                )
             stamped = flags & _APPEND_TIME
-            headers += unpacked, count, offset, last_time if stamped else first_time, not stamped
-            bodies.append(body)
-            unpacked += len(body)
-    data = b"".join(bodies)
-    batches = np.array(headers, np.int64).reshape(-1, 5)
-    index = np.empty((6, batches[:, 1].sum()), np.int64)
+            headers += body, stop, count, offset, last_time if stamped else first_time, not stamped
+    data = b"".join(pieces)
+    batches = np.array(headers, np.int64).reshape(-1, 6)
+    index = np.empty((6, batches[:, 2].sum()), np.int64)
     if not _index_records(np.frombuffer(data, np.uint8), batches, index):
         raise CorruptRecordException(f"a batch after offset {start} is shorter than it says")
     records = Records(data, index)
@@ -73,39 +78,41 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
     return records, end
 
 
-@numba.njit(cache=True, inline="always")
-def _varint(data: Bytes, at: int) -> tuple[int, int]:
-    """A zigzag variable-length integer, and the place after it."""
-    value, shift = 0, 0
-    while 0 <= at < len(data):
-        byte = int(np.int64(data[at]))
-        at += 1
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            break
-        shift += 7
-    return (value >> 1) ^ -(value & 1), at
-
-
 @numba.njit(cache=True)
 def _index_records(data: Bytes, batches: Integers, index: Integers) -> bool:
-    record = 0
+    def varint(at: int, stop: int) -> tuple[int, int]:
+        """A zigzag variable-length integer, and the place after it."""
+        value, shift = 0, 0
+        while at < stop:
+            byte = int(np.int64(data[np.uint64(at)]))
+            at += 1
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                break
+            shift += 7
+        return (value >> 1) ^ -(value & 1), at
+
+    record = np.uint64(0)
     for batch in range(len(batches)):
-        at = batches[batch, 0]
-        for _ in range(batches[batch, 1]):
-            length, at = _varint(data, at)
-            following = at + length
-            time_delta, at = _varint(data, at + 1)
-            offset_delta, at = _varint(data, at)
-            key_size, key_start = _varint(data, at)
-            value_size, value_start = _varint(data, key_start + max(key_size, 0))
-            if not (length > 0 and value_start + max(value_size, 0) <= following <= len(data)):
+        at, stop, count, offset, time, has_time_deltas = batches[batch]
+        for _ in range(count):
+            length, at = varint(at, stop)
+            if not 0 < length <= stop - at:
                 return False
-            index[layout.OFFSET, record] = batches[batch, 2] + offset_delta
-            index[layout.TIMESTAMP, record] = batches[batch, 3] + batches[batch, 4] * time_delta
+            following = at + length
+            time_delta, at = varint(at + 1, stop)
+            offset_delta, at = varint(at, stop)
+            key_size, key_start = varint(at, stop)
+            if key_size > following - key_start:
+                return False
+            value_size, value_start = varint(key_start + max(key_size, 0), stop)
+            if max(value_size, 0) > following - value_start:
+                return False
+            index[layout.OFFSET, record] = offset + offset_delta
+            index[layout.TIMESTAMP, record] = time + has_time_deltas * time_delta
             index[layout.KEY_START, record] = key_start
             index[layout.KEY_SIZE, record] = key_size
             index[layout.VALUE_START, record] = value_start
             index[layout.VALUE_SIZE, record] = value_size
-            record, at = record + 1, following
+            record, at = record + np.uint64(1), following
     return True

@@ -1,10 +1,11 @@
 """Records' values to columns: whole lists where their types allow, else value by value."""
 
+import math
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, repeat
 from types import NoneType
 from typing import Any
 
@@ -24,7 +25,7 @@ class ColumnReader:
         self.counts = np.ones(records, np.int64)  # of each record's rows
         self.batched = False  # some record has arrays
         self._rejects = rejects
-        self._read_number = partial(as_number, timezone=fields.timezone)
+        self._timezone = fields.timezone
         self._numbers: dict[str, list[bytes]] = {name: [] for name in fields.numbers}
         self._texts = {name: _Texts() for name in fields.texts}
         self._records = range(0)  # those being added
@@ -90,7 +91,7 @@ class ColumnReader:
         if set(map(type, values)) <= {float, int, bool, NoneType}:
             with suppress(OverflowError):
                 return np.fromiter(values, np.float64, len(values)).tobytes()
-        return np.array(self._each(name, values, self._read_number), np.float64).tobytes()
+        return _pack(self._each(name, values, as_number, self._timezone, unread=math.nan))
 
     def _read_texts(self, name: str, values: list[Any], texts: "_Texts") -> None:
         if set(map(type, values)) <= {str, int, NoneType}:  # 1 and true must not share an entry
@@ -98,16 +99,21 @@ class ColumnReader:
                 return texts.add(values)
         return texts.add(self._each(name, values, as_text))
 
-    def _each(self, name: str, values: list[Any], read: Callable[[Any], Any]) -> list[Any]:
-        column = []
-        records = np.repeat(self._records, self.counts[self._records.start : self._records.stop])
-        for row, value in enumerate(values):
+    def _each(
+        self, name: str, values: list[Any], read: Callable[..., Any], *how: Any, unread: Any = None
+    ) -> list[Any]:
+        """`read(value, *how)` for each value, and `unread` in place of one that it refuses."""
+        column: list[Any] = []
+        readings = map(read, values, *map(repeat, how))
+        ends = self.counts[self._records.start : self._records.stop].cumsum()
+        while len(column) < len(values):
             try:
-                column.append(read(value))
+                column.extend(readings)  # keeps what came before a fault, and goes on after it
             except Unusable as fault:
-                column.append(None)
+                record = self._records[ends.searchsorted(len(column), side="right")]
                 named = Unusable(fault.reason, f'field "{name}": {fault.detail}')
-                self._rejects.setdefault(int(records[row]), named)
+                self._rejects.setdefault(record, named)
+                column.append(unread)
         return column
 
 
@@ -131,7 +137,12 @@ class _Texts(dict[object, int]):
 
 def _pack(values: list[Any]) -> bytes:
     """Nothing but numbers, as float64. `struct` checks and converts in one pass."""
-    return struct.Struct(f"{len(values)}d").pack(*values)
+    return _layout(len(values)).pack(*values)
+
+
+@lru_cache(maxsize=1024)
+def _layout(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
 
 
 def _as_arrays(column: list[Any], counts: list[int]) -> list[list[Any]]:

@@ -27,6 +27,7 @@ _ANY_BUT_ARRAY = float | bool | str | dict | None
 NUMERIC = _ANY_BUT_ARRAY | list[_ANY_BUT_ARRAY | list]
 
 _OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
+_WHITESPACE = tuple(b" \t\r\n")
 _BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
 _RUN_BYTES = 1 << 15
 _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
@@ -153,14 +154,16 @@ def _join_lines(
     suspect = np.zeros(len(starts), np.bool_)
     for record in range(len(starts)):
         start, size, at = starts[record], sizes[record], bounds[record]
-        while size > 2 and data[start + size - 1] == _NEWLINE:
+        while size > 2 and data[start] in _WHITESPACE:
+            start, size = start + 1, size - 1
+        while size > 2 and data[start + size - 1] in _WHITESPACE:
             size -= 1
         sound = size >= 2 and sizes[record] <= MAX_RECORD_BYTES
         if sound and data[start] == _OPEN_OBJECT and data[start + size - 1] == _CLOSE_OBJECT:
-            source, target, opened = data[start : start + size], lines[at : at + size], 0
-            for place in range(size):
-                target[place] = source[place]
-                opened += (source[place] | _BRACKET_BIT) == _OPEN_OBJECT
+            source, target, opened = np.uint64(start), np.uint64(at), 0
+            for place in range(np.uint64(size)):
+                lines[target + place] = byte = data[source + place]
+                opened += (byte | _BRACKET_BIT) == _OPEN_OBJECT
             sound = opened <= MAX_NESTING or not _is_too_deep(data, start, start + size)
         else:
             sound = False

@@ -1,6 +1,7 @@
 """What the routed topic carries: one model's usable rows, on their way to the keys' owner."""
 
 import zlib
+from contextlib import suppress
 
 import msgspec
 import numba
@@ -21,6 +22,7 @@ def shard_of(key: str, shards: int) -> int:
 class Parcel(msgspec.Struct, tag=3, array_like=True):
     generation: int
     source: str  # a source partition and its epoch; positions rise within it
+    timed: bool  # the model needs the time of every row, not only the latest
     keys: list[str]
     width: int
     runs: memoryview
@@ -28,12 +30,12 @@ class Parcel(msgspec.Struct, tag=3, array_like=True):
 
     def open(self) -> Rows:
         """A copy, which is aligned and does not keep the whole fetch alive."""
-        runs = np.frombuffer(bytearray(self.runs), RUN)
-        values = np.frombuffer(bytearray(self.values), "<f8").reshape(-1, self.width)
-        # Compiled code indexes by these, unchecked.
-        if not _is_whole(runs, len(self.keys), len(values)):
-            raise _unreadable("its runs do not match its keys and values")
-        return Rows(self.keys, runs, values)
+        with suppress(ValueError):
+            runs = np.frombuffer(bytearray(self.runs), RUN)
+            values = np.frombuffer(bytearray(self.values), "<f8").reshape(-1, self.width)
+            if _is_whole(runs, len(self.keys), len(values)):  # compiled code checks no index
+                return Rows(self.keys, runs, values)
+        raise _unreadable("its runs do not match its keys and values")
 
 
 class DeleteKey(msgspec.Struct, tag=2, array_like=True):
@@ -52,14 +54,16 @@ def decode_routed(value: bytes | memoryview) -> Parcel | DeleteKey:
         raise _unreadable(str(error)) from None
 
 
-def pack(generation: int, source: str, rows: Rows) -> list[bytes]:
+def pack(generation: int, source: str, timed: bool, rows: Rows) -> list[bytes]:
     """The rows as parcels, in order."""
     keys, runs, values = rows
-    parcel = Parcel(generation, source, keys, values.shape[1], runs.view("u1").data, values.data)
+    parcel = Parcel(
+        generation, source, timed, keys, values.shape[1], runs.view("u1").data, values.data
+    )
     encoded = encode_routed(parcel)
     if len(encoded) <= _PARCEL_BYTES or len(keys) == len(runs) == 1:
         return [encoded]
-    return [part for half in rows.halves() for part in pack(generation, source, half)]
+    return [part for half in rows.halves() for part in pack(generation, source, timed, half)]
 
 
 def _unreadable(why: str) -> UserError:

@@ -76,18 +76,19 @@ def _number_spans(data: Bytes, starts: Integers, sizes: Integers) -> tuple[Integ
     first = np.empty(len(starts), np.int64)
     distinct = 0
     for span in range(len(starts)):
-        start, size = starts[span], sizes[span]
+        # Unsigned indices spare the check for negative ones.
+        start, size = np.uint64(starts[span]), np.uint64(sizes[span])
         digest = 0
-        for at in range(start, start + size):
-            digest = (digest ^ data[at]) * 0x100000001B3
+        for place in range(size):
+            digest = (digest ^ data[start + place]) * 0x100000001B3
         slot = (digest ^ (digest >> 32)) & (slots - 1)
         while table[slot]:
             other = first[table[slot] - 1]
-            if sizes[other] == size:
-                same = 0
-                while same < size and data[start + same] == data[starts[other] + same]:
-                    same += 1
-                if same == size:
+            if sizes[other] == sizes[span]:
+                other_start, differences = np.uint64(starts[other]), 0
+                for place in range(size):
+                    differences |= data[start + place] ^ data[other_start + place]
+                if not differences:
                     break
             slot = (slot + 1) & (slots - 1)
         if not table[slot]:

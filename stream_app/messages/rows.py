@@ -72,9 +72,22 @@ class Rows(NamedTuple):
         for key, group in zip(self.keys, groups, strict=True):
             codes.append(len(keys[group]))
             keys[group].append(key)
-        recoded = np.array(codes, np.int64)
-        for group, runs, values in _grouped([(self, np.array(groups, np.int64), recoded)], count):
+        parts = [(self, np.array(groups, np.int64), np.array(codes, np.int64))]
+        for group, runs, values in _each_group(*_sort(parts, count)):
             yield group, Rows(keys[group], runs, values)
+
+    def merged(self) -> "Rows":
+        """One run for each key, at its latest time. That is all that most models need."""
+        if len(self.runs) <= 2 * len(self.keys):
+            return self
+        codes = np.arange(len(self.keys))
+        runs, values, edges = _sort([(self, codes, codes)], len(codes))
+        run_counts, lengths = np.diff(edges, axis=0).T
+        firsts = edges[:-1, 0][run_counts > 0]
+        merged = runs[firsts]
+        merged["length"] = lengths[run_counts > 0]
+        merged["time"] = np.fmax.reduceat(runs["time"], firsts)
+        return Rows(self.keys, merged, values)
 
 
 def by_key(parts: Sequence[Rows]) -> Iterator[tuple[str, Floats]]:
@@ -82,27 +95,33 @@ def by_key(parts: Sequence[Rows]) -> Iterator[tuple[str, Floats]]:
     codes, keys = Labels.of([key for part in parts for key in part.keys])
     edges = pairwise(np.cumsum([0, *(len(part.keys) for part in parts)]).tolist())
     groups = [codes[start:stop] for start, stop in edges]
-    for code, runs, values in _grouped([*zip(parts, groups, groups, strict=True)], len(keys)):
+    ordered = _sort([*zip(parts, groups, groups, strict=True)], len(keys))
+    for code, runs, values in _each_group(*ordered):
         table = np.empty((len(values), values.shape[1] + 1), order="F")
         _fill_columns(runs, values, table.T)
         yield keys[code] or "", table
 
 
-def _grouped(
+def _sort(
     parts: list[tuple[Rows, Integers, Integers]], count: int
-) -> Iterator[tuple[int, Runs, Floats]]:
-    """A counting sort. Each part comes with a group and a new code for each of its keys."""
-    edges = np.zeros((count + 1, 2), np.int64)  # where each group's runs and rows start
+) -> tuple[Runs, Floats, Integers]:
+    """A counting sort. Each part comes with a group and a new code for each of its keys.
+
+    Returns the runs, the values, and the run and the row at which each group starts.
+    """
     [width] = {rows.values.shape[1] for rows, _, _ in parts}
+    edges = np.zeros((count + 1, 2), np.int64)
     for rows, groups, _ in parts:
         _tally(rows.runs, groups, edges[1:])
-    np.cumsum(edges, axis=0, out=edges)
-    spans = pairwise(edges.tolist())
-    runs = np.empty(edges[-1, 0], RUN)
-    values = np.empty((edges[-1, 1], width))
+    places = edges.cumsum(axis=0, out=edges).copy()
+    runs, values = np.empty(edges[-1, 0], RUN), np.empty((edges[-1, 1], width))
     for rows, groups, codes in parts:
-        _scatter(rows.runs, rows.values, groups, codes, edges, runs, values)
-    for group, ((first_run, first_row), (end_run, end_row)) in enumerate(spans):
+        _scatter(rows.runs, rows.values, groups, codes, places, runs, values)
+    return runs, values, edges
+
+
+def _each_group(runs: Runs, values: Floats, edges: Integers) -> Iterator[tuple[int, Runs, Floats]]:
+    for group, ((first_run, first_row), (end_run, end_row)) in enumerate(pairwise(edges.tolist())):
         if first_run < end_run:
             yield group, runs[first_run:end_run], values[first_row:end_row]
 

@@ -15,10 +15,12 @@ def as_number(value: object, timezone: str) -> float:
     if value is None:
         return math.nan
     if isinstance(value, str):
-        return _read_number(value.strip(), timezone)
+        return _read_number(value, timezone)
+    if isinstance(value, float):
+        return value
     if isinstance(value, date):
         return _epoch_seconds(value, timezone)
-    if not isinstance(value, int | float | Decimal):
+    if not isinstance(value, int | Decimal):
         raise Unusable(Reason.WRONG_TYPE, f"{_show(value)} is not a number")
     try:
         return float(value)
@@ -28,6 +30,8 @@ def as_number(value: object, timezone: str) -> float:
 
 def as_text(value: object) -> str | None:
     """A key, or a value to match. 7, 7.0 and "7" are the same text."""
+    if type(value) is str and len(value) <= MAX_KEY_LENGTH:
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
@@ -43,16 +47,17 @@ def as_text(value: object) -> str | None:
 
 
 def _read_number(text: str, timezone: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        pass
-    else:
-        if math.isinf(number) and text[-1].isdigit():
-            raise Unusable(Reason.OVERFLOW, f"{_show(text)} is too large for a 64-bit float")
-        return number
-    if text.lower() in _NO_VALUE:
-        return math.nan
+    text = text.strip()
+    if text[4:8:3] != "--":  # no number has a date's two dashes, and a failed `float` is slow
+        try:
+            number = float(text)
+        except ValueError:
+            if text.lower() in _NO_VALUE:
+                return math.nan
+        else:
+            if math.isinf(number) and text[-1].isdigit():
+                raise Unusable(Reason.OVERFLOW, f"{_show(text)} is too large for a 64-bit float")
+            return number
     try:
         return _epoch_seconds(datetime.fromisoformat(text), timezone)
     except (ValueError, OverflowError):
@@ -61,9 +66,10 @@ def _read_number(text: str, timezone: str) -> float:
 
 
 def _epoch_seconds(moment: date, timezone: str) -> float:
-    if not isinstance(moment, datetime):
-        moment = datetime.combine(moment, time())
-    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))).timestamp()
+    if not (isinstance(moment, datetime) and moment.tzinfo):
+        clock = moment.time() if isinstance(moment, datetime) else time()
+        moment = datetime.combine(moment, clock, ZoneInfo(timezone))
+    return moment.timestamp()
 
 
 def _show(value: object) -> str:

@@ -72,6 +72,18 @@ def test_replays_bad_records_and_checkpoints_leave_the_single_pass(steps):
         assert owner.table[key].estimator == library.to_bytes()
 
 
+def test_a_model_that_forgets_by_time_gets_the_time_of_every_row():
+    timed = model_settings(name="m", estimator="regression", x="x", y="y", time="t", half_life="1m")
+    model, owner, library = Model(timed, 1), Owner(), Regression(half_life="1m")
+    x, y, t = np.random.default_rng(0).random((3, 300)) * 600
+    pairs = [record("a", x[i], y[i], t=t[i]) for i in range(300)]
+    owner.route(pairs, router=one_shard((model, fields_of(timed))))
+    owner.checkpoint([model])
+    library.update(x, y, time=t)
+    assert owner.table[b"m/a"].estimator == library.to_bytes()
+    assert owner.table[b"m/a"].summary.time == t.max()
+
+
 def test_a_batch_is_freed_without_the_cycle_collector():
     pairs, owner, router = (
         [record("a", 1)] * 40 + [(b"a", b"{?}"), record("a", "?")],

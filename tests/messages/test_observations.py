@@ -154,6 +154,14 @@ def test_a_record_reads_the_same_in_any_company(values):
     assert_independent_of_neighbours(values)
 
 
+def test_a_long_batch_of_every_kind_of_record_reads_as_each_does_alone():
+    padding = b', "other": "' + b"-" * 2000 + b'"}'
+    kinds = [b'{"x": 1, "site": "a"', b'{"x": [1, 2], "site": ["b", true]', b'{"x": "?", "site": 1']
+    kinds += [b'{"x": [1, "?"], "y": "?"', b'{"x": [1], "y": []', b'{"x": [], "site": "c"', b"{"]
+    picks = np.repeat(np.random.default_rng(0).integers(len(kinds), size=60), [1, 2, 30] * 20)
+    assert_independent_of_neighbours([kinds[pick] + padding for pick in picks])
+
+
 def test_mutated_records_never_crash_the_decoder():
     random = np.random.default_rng(5)
     seeds = [GOOD, b'{"x": [1, NaN], "y": "2020-01-01", "site": "\\u00fc"}', nested(MAX_NESTING)]

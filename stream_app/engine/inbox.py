@@ -24,6 +24,7 @@ from stream_app.messages.stored import Progress, State, Summary
 
 # Roughly what Python spends on a parcel's objects, and on each of its keys.
 _PARCEL_OVERHEAD, _KEY_OVERHEAD = 1000, 64
+_WORTH_MERGING = 100  # runs saved
 
 
 class Change(NamedTuple):
@@ -90,7 +91,8 @@ class Inbox:
         rows = parcel.open().after(counted.get(parcel.source, -1))
         if len(rows.runs):
             counted[parcel.source] = rows.last_position
-            rows = rows if parcel.timed else rows.merged()
+            if not parcel.timed and len(rows.runs) - len(rows.keys) > _WORTH_MERGING:
+                rows = rows.merged()
             self.pending.rows[parcel.generation].append(rows)
             self.pending.size += rows.runs.nbytes + len(parcel.values)
             self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)

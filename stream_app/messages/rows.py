@@ -78,8 +78,6 @@ class Rows(NamedTuple):
 
     def merged(self) -> "Rows":
         """One run for each key, at its latest time. That is all that most models need."""
-        if len(self.runs) <= 2 * len(self.keys):
-            return self
         codes = np.arange(len(self.keys))
         runs, values, edges = _sort([(self, codes, codes)], len(codes))
         run_counts, lengths = np.diff(edges, axis=0).T

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 _UPKEEP_SECONDS = 1
 _PURGE_SECONDS = 30
 _QUEUED_BATCHES = 16
+_NEARLY_FULL = 0.75  # of the memory for waiting rows
 
 
 class Worker:
@@ -83,8 +84,8 @@ class Worker:
             await source.flush()
         await self._commit()
         ends = await self.context.cluster.offsets(self._kafka.routed, self.shards, end=True)
-        self.context.pacer.hurry.set()
-        while any(shard.durable < ends.get(number, 0) for number, shard in self.shards.items()):
+        while late := [n for n, shard in self.shards.items() if shard.durable < ends.get(n, 0)]:
+            self.context.pacer.hurry(late)
             await asyncio.sleep(0.02)
         await self._commit()
 
@@ -163,10 +164,12 @@ class Worker:
             return {}
         if self._leaving:
             return self._cursors({}, self.shards)
-        if self._pending_bytes() > self.settings.state.pending_megabytes * MEGABYTE:
-            self.context.pacer.hurry.set()
+        filled = self._pending_bytes() / (self.settings.state.pending_megabytes * MEGABYTE)
+        fullest = sorted(self.shards, key=lambda number: -self.shards[number].pending_bytes)
+        if filled > 1:
+            self.context.pacer.hurry(fullest)
             return {}
-        self.context.pacer.hurry.clear()
+        self.context.pacer.hurry(fullest[:1] if filled > _NEARLY_FULL else ())
         if any(shard.cursor is None or shard.cursor.lag for shard in self.shards.values()):
             return self._cursors({}, self.shards)
         return self._cursors(self.sources, self.shards)

@@ -13,7 +13,7 @@ from stream_app.kafka.cluster import Batch, Cluster
 log = logging.getLogger(__name__)
 
 # With no backlog, records gather for this long, since a batch costs more than its records do.
-_LINGER_SECONDS = 0.1
+_LINGER_SECONDS = 0.2
 
 
 class Cursor:
@@ -69,7 +69,7 @@ async def deliveries(
             connection.raise_if_refused(error, "a fetch")
             log.debug("Fetch failed: %s", connection.describe(error))
             batches = {}
-        behind = False
+        moved = False
         for tp, batch in batches.items():
             cursor, lap = asked[tp]
             if lap != cursor.lap:
@@ -79,7 +79,7 @@ async def deliveries(
                 continue
             cursor.fetched, cursor.lag = batch.end, batch.lag
             if batch.end > batch.start:
-                behind |= batch.lag > 0
+                moved = True
                 yield tp, Delivery(tp, cursor, lap, batch)
-        if not behind:
+        if not (moved and any(cursor.lag for cursor in readers().values())):
             await asyncio.sleep(_LINGER_SECONDS)

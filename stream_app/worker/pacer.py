@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Container, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -17,28 +17,45 @@ _SLICE_SECONDS = 0.01
 class Pacer:
     def __init__(self, settings: SnapshotSettings, shards: int, behind: Callable[[], bool]) -> None:
         self._settings = settings
-        self._shards = shards
         self._behind = behind
         self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
         self._rested_at = 0.0
-        self.hurry = asyncio.Event()  # memory is short, or the worker is stopping
+        self._hurried = [asyncio.Event() for _ in range(shards)]
+        self._phases = [settings.every_seconds * shard / shards for shard in range(shards)]
+
+    def hurry(self, shards: Container[int]) -> None:
+        """Have these shards' next checkpoints, and no others, wait for nothing."""
+        for shard, event in enumerate(self._hurried):
+            if shard in shards:
+                event.set()
+            else:
+                event.clear()
+
+    def is_hurried(self, shard: int) -> bool:
+        return self._hurried[shard].is_set()
 
     async def tick(self, shard: int) -> None:
         """Wait for the shard's next moment in the interval."""
         interval = self._settings.every_seconds
-        wait = interval - (time.monotonic() - interval * shard / self._shards) % interval
+        wait = interval - (time.monotonic() - self._phases[shard]) % interval
         await asyncio.sleep(_SLICE_SECONDS)
         with suppress(TimeoutError):
             async with asyncio.timeout(wait - _SLICE_SECONDS):
-                await self.hurry.wait()
+                await self._hurried[shard].wait()
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def turn(self, shard: int) -> AsyncIterator[None]:
         async with self._turns:
-            while time.monotonic() < self._rested_at and self._behind() and not self.hurry.is_set():
+            while time.monotonic() < self._rested_at and self._may_rest():
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
+            if self.is_hurried(shard):
+                self._hurried[shard].clear()
+                self._phases[shard] = self._rested_at  # a whole interval until the next
             yield
+
+    def _may_rest(self) -> bool:
+        return self._behind() and not any(event.is_set() for event in self._hurried)
 
     async def slices(self, work: Iterator[Item]) -> AsyncIterator[list[Item]]:
         """Run `work` a slice at a time, and charge the time to the turn."""

@@ -124,14 +124,14 @@ class Shard:
 
     def _is_due(self) -> bool:
         offset = self._inbox.progress.offset
-        if offset < self._first_checkpoint_at and not self._context.pacer.hurry.is_set():
+        if offset < self._first_checkpoint_at and not self._context.pacer.is_hurried(self.number):
             return False
         return self._waiting_since is not None or any(self._obsolete(offset))
 
     async def _checkpoint(self, producer: AIOKafkaProducer) -> None:
         context = self._context
         # 1. Fold the waiting rows into their states, and send states and snapshots.
-        async with context.pacer.turn():
+        async with context.pacer.turn(self.number):
             started = time.monotonic()
             pending, progress = self._inbox.take()
             self._folding_since, self._waiting_since = self._waiting_since, None

@@ -58,7 +58,7 @@ def test_splitting_and_deleting_keep_each_keys_order(steps):
 def test_merging_keeps_the_values_and_the_latest_time(steps):
     rows, codes, _, table = make(steps)
     merged = rows.merged()
-    assert len(merged.runs) <= 2 * len(KEYS)
+    assert len(merged.runs) == len(set(codes))
     found = dict(by_key([merged]))
     for code in set(codes.tolist()):
         ours, plain = found.pop(KEYS[code]), table[codes == code]

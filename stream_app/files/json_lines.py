@@ -12,7 +12,7 @@ from stream_app.errors import UserError
 from stream_app.files.options import ReadOptions
 from stream_app.files.source import Source
 from stream_app.files.table import Messages, Table
-from stream_app.messages.columns import Columns, Fields, Labels
+from stream_app.messages.columns import Columns, Fields, Integers, Labels
 from stream_app.messages.limits import MAX_NESTING, Unusable
 from stream_app.messages.observations import ROW_BITS, ObservationDecoder
 from stream_app.messages.records import Records
@@ -60,24 +60,29 @@ class JsonLinesTable(Table):
             kept, first_rows, rows = np.unique(record_of, return_index=True, return_counts=True)
             if (mixed := keys.codes != np.repeat(keys.codes[first_rows], rows)).any():
                 raise self.fault(
-                    lines[record_of[mixed][0]],
+                    int(lines[record_of[mixed][0]]),
                     f'a batch with several values of "{key}" has no one record key. '
                     f'Leave out --key, and give the model key = "{key}".',
                 )
             yield Messages(keys.take(first_rows), [values[record] for record in kept.tolist()])
 
-    def _records(self) -> Iterator[tuple[list[int], list[bytes], Records]]:
+    def _records(self) -> Iterator[tuple[Integers, list[bytes], Records]]:
+        """Each block's lines that are not blank: their numbers, their bytes, and as records."""
         first = 1
         for text in self._blocks:
             stripped = list(map(bytes.strip, text.encode().split(b"\n")[:-1]))
-            lines = [line for line, value in enumerate(stripped, first) if value]
-            first += len(stripped)
+            sizes = np.fromiter(map(len, stripped), np.int64, len(stripped))
             if values := list(filter(None, stripped)):
-                yield lines, values, Records.of([(None, value) for value in values])
+                yield (
+                    first + sizes.nonzero()[0],
+                    values,
+                    Records.end_to_end(values, sizes[sizes > 0]),
+                )
+            first += len(stripped)
 
-    def _count(self, lines: list[int], rejects: dict[int, Unusable]) -> None:
+    def _count(self, lines: Integers, rejects: dict[int, Unusable]) -> None:
         for record, fault in sorted(rejects.items()):
-            self.skip(fault.reason.replace("_", " "), lines[record], fault.detail)
+            self.skip(fault.reason.replace("_", " "), int(lines[record]), fault.detail)
 
 
 def field_paths(value: object, prefix: str = "") -> Iterator[str]:

@@ -29,6 +29,14 @@ class Records(NamedTuple):
         index = np.array([offsets, 0 * offsets, starts[::2], sizes[::2], starts[1::2], sizes[1::2]])
         return cls(b"".join(filter(None, parts)), index)
 
+    @classmethod
+    def end_to_end(cls, values: Sequence[bytes], sizes: Integers) -> "Records":
+        """Records with null keys, from values of known sizes, at offsets from 0 and time zero."""
+        index = np.zeros((6, len(values)), np.int64)
+        index[OFFSET], index[KEY_SIZE] = np.arange(len(values)), -1
+        index[VALUE_START], index[VALUE_SIZE] = sizes.cumsum() - sizes, sizes
+        return cls(b"".join(values), index)
+
     @property
     def size(self) -> int:
         return self.index.shape[1]

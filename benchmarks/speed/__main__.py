@@ -15,7 +15,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from typer import Argument, Option
 
 from benchmarks.speed import report
-from benchmarks.speed.parts import commands, freshness, library, matrix, resources, throughput
+from benchmarks.speed.parts import (
+    commands,
+    freshness,
+    library,
+    matrix,
+    resources,
+    routing,
+    throughput,
+)
 from benchmarks.speed.report import Finding
 from benchmarks.speed.stage import REPOSITORY, Stage
 
@@ -27,6 +35,7 @@ PARTS: dict[str, Part] = {
         library.library,
         commands.commands,
         matrix.calls,
+        routing.routing,
         throughput.drain,
         freshness.freshness,
         throughput.peers,
@@ -36,6 +45,7 @@ PARTS: dict[str, Part] = {
         throughput.sizing,
         throughput.shapes,
         matrix.messages,
+        resources.light,
         resources.memory,
         resources.soak,
     )

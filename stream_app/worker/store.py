@@ -48,6 +48,10 @@ def database_options(cache_megabytes: int) -> rocksdict.Options:
     options.create_if_missing(True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(4 * MEGABYTE)
+    # A compaction rewrites most of a shard, so let many of these small files gather first.
+    options.set_level_zero_file_num_compaction_trigger(16)
+    options.set_level_zero_slowdown_writes_trigger(32)
+    options.set_level_zero_stop_writes_trigger(48)
     options.set_compression_type(rocksdict.DBCompressionType.none())  # states are mostly floats
     options.set_max_open_files(32)
     options.set_keep_log_file_num(2)

@@ -1,4 +1,4 @@
-"""Memory with many keys and over time, and recovery from the changelog alone."""
+"""CPU at light loads, memory with many keys and over time, and recovery from the changelog."""
 
 import statistics
 import time
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.speed.contenders import Livecurve
-from benchmarks.speed.drain import Arena
+from benchmarks.speed.drain import INTERVAL, Arena
 from benchmarks.speed.load import asking, paced
 from benchmarks.speed.parts.throughput import COLUMNAR, livecurve
 from benchmarks.speed.report import Cell, Finding, Table, Target
@@ -16,6 +16,7 @@ from benchmarks.speed.stage import Stage
 from benchmarks.speed.traffic import Traffic
 
 _ROWS_A_KEY = 500
+_LIGHT_RATES = (2000, 20_000, 200_000)
 _SOAK_RATE = 20_000
 _SOAK_FILLS = 5  # of 1,000 rows a key
 _SOAK_SPANS = 10
@@ -28,6 +29,27 @@ class Footprint(NamedTuple):
     empty_start: float
     recovery: float
     recovery_peak: float
+
+
+def light(stage: Stage) -> Iterator[Finding]:
+    """The share of a core that a worker takes at light loads."""
+    worker, traffic = livecurve(), Traffic(messages=1000)
+    seconds, shares = (1 if stage.quick else 2) * INTERVAL, []
+    with Arena(stage, worker, traffic.keys) as arena:
+        process, topics = arena.join(), arena.topics
+        arena.drain(COLUMNAR, _SOAK_FILLS * traffic.keys * COLUMNAR.rows)
+        for rate in _LIGHT_RATES:
+            stage.say(f"{rate:,} observations a second")
+            for _ in paced(topics, traffic, rate, INTERVAL):  # until checkpoints are steady
+                topics.follow()
+            started, used = time.monotonic(), process.cpu_seconds
+            for _ in paced(topics, traffic, rate, seconds):
+                topics.follow()
+            shares.append(100 * (process.cpu_seconds - used) / (time.monotonic() - started))
+        process.until(topics.all_published, "the last snapshot", 60)
+        worker.check(topics)
+    columns = ["Observations a second", *(f"{rate:,}" for rate in _LIGHT_RATES)]
+    yield Table(columns, [["CPU, % of a core", *shares]])
 
 
 def memory(stage: Stage) -> Iterator[Finding]:

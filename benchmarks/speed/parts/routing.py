@@ -1,0 +1,90 @@
+"""What the form of a message costs: from fetched records to parcels, within one process."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import fastavro
+
+from benchmarks.speed.models import MODELS, simulate
+from benchmarks.speed.report import Cell, Finding, Table
+from benchmarks.speed.stage import Failed, Stage, on_contender_core
+from benchmarks.speed.timing import cpu_seconds
+from benchmarks.speed.traffic import PARTITIONS, key_name
+from stream_app.config import model_settings
+from stream_app.engine import Model, fields_of
+from stream_app.engine.router import Router
+from stream_app.messages.avro import Schema
+from stream_app.messages.records import Records
+
+_MESSAGES = 20_000
+_EPOCH = 1_800_000_000
+_FIELDS = [{"name": name, "type": "double"} for name in "xy"]
+_AVRO = Schema.parse([json.dumps({"type": "record", "name": "row", "fields": _FIELDS})])
+
+Row = dict[str, Any]
+
+
+def _json(row: Row) -> bytes:
+    return json.dumps(row, separators=(",", ":")).encode()
+
+
+def _avro(row: Row) -> bytes:
+    datum = io.BytesIO()
+    fastavro.schemaless_writer(datum, _AVRO.parsed, row)
+    return bytes(5) + datum.getvalue()
+
+
+class Form(NamedTuple):
+    name: str
+    change: Callable[[int, Row], Row] = lambda number, row: row
+    settings: Row | None = None
+    keys: int = 64
+    encode: Callable[[Row], bytes] = _json
+
+
+_FORMS = (
+    Form("Two numbers, and one of 64 record keys"),
+    Form("One of 10,000 record keys", keys=10_000),
+    Form(
+        "15 more fields that no model reads", lambda i, row: row | {f"f{j}": i for j in range(15)}
+    ),
+    Form("The key in a field", lambda i, row: row | {"k": key_name(i % 64)}, {"key": "k"}),
+    Form(
+        "The key in two fields",
+        lambda i, row: row | {"k": key_name(i % 64), "j": i % 7},
+        {"key": ["k", "j"]},
+    ),
+    Form("An epoch time", lambda i, row: row | {"t": _EPOCH + i}, {"time": "t"}),
+    Form(
+        "An ISO 8601 time",
+        lambda i, row: row | {"t": datetime.fromtimestamp(_EPOCH + i, UTC).isoformat()},
+        {"time": "t"},
+    ),
+    Form("Nested fields", lambda i, row: {"a": row}, {"x": "a.x", "y": "a.y"}),
+    Form("Numbers as strings", lambda i, row: {name: str(row[name]) for name in row}),
+    Form("Columnar, 10 observations", lambda i, row: {name: [row[name]] * 10 for name in row}),
+    Form("Avro", encode=_avro),
+)
+
+
+def routing(stage: Stage) -> Iterator[Finding]:
+    """The cost of decoding and routing other forms of message."""
+    columns = simulate(_MESSAGES)
+    rows = [{"x": x, "y": y} for x, y in zip(*(columns[n].tolist() for n in "xy"), strict=True)]
+    lines: list[list[Cell]] = []
+    for form in _FORMS:
+        stage.say(form.name)
+        settings = model_settings(**MODELS["regression"].table | (form.settings or {}))
+        router = Router([(Model(settings), fields_of(settings))], PARTITIONS, _AVRO.read)
+        keys = (key_name(i % form.keys).encode() for i in range(_MESSAGES))
+        values = (form.encode(form.change(i, row)) for i, row in enumerate(rows))
+        route = partial(router.route, Records.of([*zip(keys, values, strict=True)]), "", {0: 0})
+        if (kept := route().kept.total()) < _MESSAGES:
+            raise Failed(f"{form.name}: only {kept} observations were routed")
+        with on_contender_core():
+            lines.append([form.name, 1e9 * cpu_seconds(route) / kept])
+    yield Table(["Message", "CPU ns an observation"], lines)

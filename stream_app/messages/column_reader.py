@@ -4,8 +4,7 @@ import math
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from itertools import chain, repeat
+from itertools import repeat
 from types import NoneType
 from typing import Any
 
@@ -14,8 +13,6 @@ import numpy as np
 from stream_app.messages.columns import Fields, Floats, Integers, Labels
 from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
 from stream_app.messages.values import as_number, as_text
-
-_NOT_NUMBERS = (struct.error, OverflowError)
 
 
 class ColumnReader:
@@ -33,20 +30,14 @@ class ColumnReader:
     def add(self, values: dict[str, list[Any]], records: int) -> None:
         """Each field's value in each of the next records."""
         self._records = range(self._records.stop, self._records.stop + records)
-        packed = {}
-        for name in self._numbers:
-            with suppress(*_NOT_NUMBERS):
-                packed[name] = _pack(values[name])
-        types = {name: set(map(type, values[name])) for name in values.keys() - packed.keys()}
-        if batched := {name: values[name] for name in values if list in types.get(name, ())}:
-            counts = self._count_rows(batched)
-            self.batched, packed = True, {}
-            for name, numbers in self._numbers.items():
-                numbers += self._read_arrays(name, _as_arrays(values[name], counts))
-            values = {name: [*chain(*_as_arrays(values[name], counts))] for name in self._texts}
-        else:
-            for name, numbers in self._numbers.items():
-                numbers.append(packed.get(name) or self._read_numbers(name, values[name]))
+        packed = self._plain_numbers(values)
+        unread = (name for name in values if name not in packed)
+        if batched := {name: values[name] for name in unread if list in map(type, values[name])}:
+            self.batched, counts = True, self._count_rows(batched)
+            values = {name: _flatten(column, counts) for name, column in values.items()}
+            packed = self._plain_numbers(values)
+        for name, numbers in self._numbers.items():
+            numbers.append(packed.get(name) or self._read_numbers(name, values[name]))
         for name, texts in self._texts.items():
             self._read_texts(name, values[name], texts)
 
@@ -81,11 +72,13 @@ class ColumnReader:
             self._rejects[record] = Unusable(Reason.TOO_MANY_ROWS, too_many)
         return 0
 
-    def _read_arrays(self, name: str, arrays: list[list[Any]]) -> list[bytes]:
-        try:
-            return list(map(_pack, arrays))
-        except _NOT_NUMBERS:
-            return [self._read_numbers(name, [*chain(*arrays)])]
+    def _plain_numbers(self, values: dict[str, list[Any]]) -> dict[str, bytes]:
+        """The columns that hold nothing but numbers."""
+        packed = {}
+        for name in self._numbers:
+            with suppress(struct.error, OverflowError):
+                packed[name] = _pack(values[name])
+        return packed
 
     def _read_numbers(self, name: str, values: list[Any]) -> bytes:
         if set(map(type, values)) <= {float, int, bool, NoneType}:
@@ -137,18 +130,13 @@ class _Texts(dict[object, int]):
 
 def _pack(values: list[Any]) -> bytes:
     """Nothing but numbers, as float64. `struct` checks and converts in one pass."""
-    return _layout(len(values)).pack(*values)
+    return struct.Struct(f"{len(values)}d").pack(*values)
 
 
-@lru_cache(maxsize=1024)
-def _layout(count: int) -> struct.Struct:
-    return struct.Struct(f"{count}d")
-
-
-def _as_arrays(column: list[Any], counts: list[int]) -> list[list[Any]]:
+def _flatten(column: list[Any], counts: list[int]) -> list[Any]:
     """Each record's rows: its array, or its single value for every row."""
-    return [
-        value if type(value) is list else [value] * count
-        for value, count in zip(column, counts, strict=True)
-        if count
-    ]
+    flat: list[Any] = []
+    for value, count in zip(column, counts, strict=True):
+        if count:
+            flat += value if type(value) is list else [value] * count
+    return flat

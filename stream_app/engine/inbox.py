@@ -1,6 +1,6 @@
 """A shard's rows between two checkpoints.
 
-Rows wait here, not in estimators: a row takes some 30 bytes and an estimator a thousand times
+Rows wait here, not in estimators: a row takes some 16 bytes and an estimator a thousand times
 that, so memory does not depend on the number of keys, and a failed checkpoint has nothing to undo.
 
 A router sends each source partition's rows in order, from a point that has already arrived. So a
@@ -13,18 +13,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from stream_app.engine.curve import Curve
 from stream_app.engine.model import Model
 from stream_app.messages import stored
-from stream_app.messages.parcel import DeleteKey, Parcel, Rows, decode_routed
+from stream_app.messages.parcel import DeleteKey, Parcel, decode_routed
 from stream_app.messages.records import Records
+from stream_app.messages.rows import Rows, by_key
 from stream_app.messages.snapshot import curve_key, encode_snapshot
 from stream_app.messages.stored import Progress, State, Summary
 
 # Roughly what Python spends on a parcel's objects, and on each of its keys.
 _PARCEL_OVERHEAD, _KEY_OVERHEAD = 1000, 64
+_WORTH_MERGING = 100  # runs saved
 
 
 class Change(NamedTuple):
@@ -49,7 +49,7 @@ class Pending:
         for generation, model in models.items():
             deleted = set(self.deleted.get(generation, ()))
             parts = self.rows.get(generation)
-            for key, values in Rows.join(parts).by_key() if parts else ():
+            for key, values in by_key(parts) if parts else ():
                 name = curve_key(model.name, key)
                 before = None if key in deleted else read(name)
                 deleted.discard(key)
@@ -73,8 +73,7 @@ class Inbox:
     def accept(self, records: Records, end: int) -> Counter[int]:
         """Take in routed records up to offset `end`. Returns the new rows of each generation."""
         accepted: Counter[int] = Counter()
-        for record in range(records.size):
-            message = decode_routed(records.value(record) or b"")
+        for message in map(decode_routed, records.values()):
             if isinstance(message, DeleteKey):
                 self._delete(message)
             else:
@@ -88,26 +87,19 @@ class Inbox:
         return pending, copy.deepcopy(self.progress)
 
     def _add(self, parcel: Parcel) -> int:
-        rows, positions = parcel.open()
         counted = self.progress.counted.setdefault(parcel.generation, {})
-        seen = self._rows_seen(positions, counted.get(parcel.source, -1))
-        if seen < len(positions):
-            counted[parcel.source] = int(positions[-1])
-            self.pending.rows[parcel.generation].append(rows.take(slice(seen, None)))
-            self.pending.size += rows.values.nbytes + rows.codes.nbytes + positions.nbytes
+        rows = parcel.open().after(counted.get(parcel.source, -1))
+        if len(rows.runs):
+            counted[parcel.source] = rows.last_position
+            if not parcel.timed and len(rows.runs) - len(rows.keys) > _WORTH_MERGING:
+                rows = rows.merged()
+            self.pending.rows[parcel.generation].append(rows)
+            self.pending.size += rows.runs.nbytes + len(parcel.values)
             self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
-        return len(positions) - seen
-
-    @staticmethod
-    def _rows_seen(positions: np.ndarray, last_counted: int) -> int:
-        if positions[0] > last_counted:
-            return 0
-        return int(np.searchsorted(positions, last_counted, side="right"))
+        return len(rows.values)
 
     def _delete(self, order: DeleteKey) -> None:
         self.pending.deleted[order.generation].add(order.key)
         waiting = self.pending.rows[order.generation]
-        for place, rows in enumerate(waiting):
-            others = np.array([key != order.key for key in rows.keys])
-            waiting[place] = rows.take(others[rows.codes])
+        waiting[:] = [rows.without(order.key) for rows in waiting]
         self.pending.size += _PARCEL_OVERHEAD

@@ -5,8 +5,9 @@ depends on its neighbours.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -26,7 +27,9 @@ _ANY_BUT_ARRAY = float | bool | str | dict | None
 NUMERIC = _ANY_BUT_ARRAY | list[_ANY_BUT_ARRAY | list]
 
 _OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
+_WHITESPACE = tuple(b" \t\r\n")
 _BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
+_RUN_BYTES = 1 << 15
 _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
 
 
@@ -44,14 +47,19 @@ class ObjectDecoder:
         self._json = msgspec.json.Decoder(self._type)
         self._unframe = unframe
 
-    def decode(self, records: Records, rejects: dict[int, Unusable]) -> list[Any]:
-        """One object per record. An unusable record gets an empty one, and is put in `rejects`."""
+    def decode(self, records: Records, rejects: dict[int, Unusable]) -> Iterator[list[Any]]:
+        """One object per record, a few at a time, so that they stay in the processor's cache.
+
+        An unusable record gets an empty object, and is put in `rejects`.
+        """
         starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
         lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
-        objects = self._together(records, lines.data, bounds, range(records.size), rejects)
-        for record in np.flatnonzero(suspect).tolist():
-            objects[record] = self._alone(records, record, rejects)
-        return objects
+        cuts = bounds[:-1].searchsorted(np.arange(0, bounds[-1], _RUN_BYTES)).tolist()
+        for start, stop in pairwise(sorted({*cuts, records.size})):
+            objects = self._together(records, lines.data, bounds, range(start, stop), rejects)
+            for place in suspect[start:stop].nonzero()[0].tolist():
+                objects[place] = self._alone(records, start + place, rejects)
+            yield objects
 
     def _together(
         self,
@@ -146,14 +154,16 @@ def _join_lines(
     suspect = np.zeros(len(starts), np.bool_)
     for record in range(len(starts)):
         start, size, at = starts[record], sizes[record], bounds[record]
-        while size > 2 and data[start + size - 1] == _NEWLINE:
+        while size > 2 and data[start] in _WHITESPACE:
+            start, size = start + 1, size - 1
+        while size > 2 and data[start + size - 1] in _WHITESPACE:
             size -= 1
         sound = size >= 2 and sizes[record] <= MAX_RECORD_BYTES
         if sound and data[start] == _OPEN_OBJECT and data[start + size - 1] == _CLOSE_OBJECT:
-            source, target, opened = data[start : start + size], lines[at : at + size], 0
-            for place in range(size):
-                target[place] = source[place]
-                opened += (source[place] | _BRACKET_BIT) == _OPEN_OBJECT
+            source, target, opened = np.uint64(start), np.uint64(at), 0
+            for place in range(np.uint64(size)):
+                lines[target + place] = byte = data[source + place]
+                opened += (byte | _BRACKET_BIT) == _OPEN_OBJECT
             sound = opened <= MAX_NESTING or not _is_too_deep(data, start, start + size)
         else:
             sound = False

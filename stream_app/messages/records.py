@@ -1,6 +1,6 @@
 """A partition's records as spans of one buffer, so that no Python object is made per record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numba
@@ -29,6 +29,14 @@ class Records(NamedTuple):
         index = np.array([offsets, 0 * offsets, starts[::2], sizes[::2], starts[1::2], sizes[1::2]])
         return cls(b"".join(filter(None, parts)), index)
 
+    @classmethod
+    def end_to_end(cls, values: Sequence[bytes], sizes: Integers) -> "Records":
+        """Records with null keys, from values of known sizes, at offsets from 0 and time zero."""
+        index = np.zeros((6, len(values)), np.int64)
+        index[OFFSET], index[KEY_SIZE] = np.arange(len(values)), -1
+        index[VALUE_START], index[VALUE_SIZE] = sizes.cumsum() - sizes, sizes
+        return cls(b"".join(values), index)
+
     @property
     def size(self) -> int:
         return self.index.shape[1]
@@ -47,6 +55,12 @@ class Records(NamedTuple):
     def value(self, record: int) -> bytes | None:
         start, size = self.index[VALUE_START : VALUE_SIZE + 1, record].tolist()
         return None if size < 0 else self.data[start : start + size]
+
+    def values(self) -> Iterator[memoryview]:
+        """Every value, uncopied. A null one is empty."""
+        data = memoryview(self.data)
+        for start, size in self.index[VALUE_START:].T.tolist():
+            yield data[start : start + max(size, 0)]
 
     def part(self, start: int, stop: int) -> "Records":
         return Records(self.data, np.ascontiguousarray(self.index[:, start:stop]))
@@ -70,18 +84,19 @@ def _number_spans(data: Bytes, starts: Integers, sizes: Integers) -> tuple[Integ
     first = np.empty(len(starts), np.int64)
     distinct = 0
     for span in range(len(starts)):
-        start, size = starts[span], sizes[span]
+        # Unsigned indices spare the check for negative ones.
+        start, size = np.uint64(starts[span]), np.uint64(sizes[span])
         digest = 0
-        for at in range(start, start + size):
-            digest = (digest ^ data[at]) * 0x100000001B3
+        for place in range(size):
+            digest = (digest ^ data[start + place]) * 0x100000001B3
         slot = (digest ^ (digest >> 32)) & (slots - 1)
         while table[slot]:
             other = first[table[slot] - 1]
-            if sizes[other] == size:
-                same = 0
-                while same < size and data[start + same] == data[starts[other] + same]:
-                    same += 1
-                if same == size:
+            if sizes[other] == sizes[span]:
+                other_start, differences = np.uint64(starts[other]), 0
+                for place in range(size):
+                    differences |= data[start + place] ^ data[other_start + place]
+                if not differences:
                     break
             slot = (slot + 1) & (slots - 1)
         if not table[slot]:

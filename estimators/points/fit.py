@@ -46,7 +46,7 @@ def fit_density(
 ) -> Fit:
     """(2.5). `peak` is K(0) in the data's units, and `spike` is R_2(K) in them."""
     weight, shares = tallies[WEIGHT], tallies[FOLD_WEIGHT : FOLD_WEIGHT + FOLDS] / tallies[WEIGHT]
-    mean = sums[MAIN] / weight
+    mean = np.maximum(sums[MAIN], 0.0) / weight  # Far out, a series may fall just short of 0.
     squares = np.maximum(sums[SQUARED] - mean * mean * tallies[WEIGHT2], 0.0)
     between = np.square(folds[:, 0] - np.outer(shares, folds[:, 0].sum(axis=0))).sum(axis=0)
     excess = between / (squares[::fold_step] * (1 - shares @ shares))

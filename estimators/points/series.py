@@ -40,6 +40,8 @@ _LENGTH = max(ORDERS) + 2
 """Of a polynomial, once a local linear fit has multiplied it by (t - D)^2."""
 _SHARPNESS = (1.0, 2.0, PILOT_WIDTH**-2)
 """Each kernel is K to this power."""
+_FAR = 40.0
+"""Every kernel is 0 at this D. A point that pads a window may lie far enough out to overflow."""
 _PER_FACTORIAL = np.array([1 / math.factorial(n) for n in range(_LENGTH)])
 _FOLDS, _FOLD_ROWS = np.uint64(FOLDS), np.uint64(FOLD_ROWS)
 _T, _PRECISION, _GAIN, _PILOT, _VALUES = range(5)
@@ -178,7 +180,7 @@ def _bells(bells: Floats, axis: Floats, place: Place, radius: float) -> tuple[in
     first, last = window(axis, middle, radius)
     axis = axis[first : last + (first - last) % LANES]
     for j in range(len(axis)):
-        bells[3, j] = (axis[j] - middle) * per_h
+        bells[3, j] = min(max((axis[j] - middle) * per_h, -_FAR), _FAR)
     for j in range(len(axis)):
         pilot = decay(bells[3, j] ** 2 / 4)
         bells[MAIN, j], bells[SQUARED, j], bells[PILOT, j] = pilot**2, pilot**4, pilot
@@ -192,12 +194,8 @@ def _gather(
     """Describe a run of a bin's rows. Any further columns add nothing."""
     middle, h, shrink = place
     for j in range(len(run)):
-        row = run[j]
-        rows[_T, j], rows[_PRECISION, j], rows[_GAIN, j] = (
-            x[row],
-            plan[SHRINK, row],
-            plan[GAIN, row],
-        )
+        rows[_T, j], rows[_GAIN, j] = x[run[j]], plan[GAIN, run[j]]
+        rows[_PRECISION, j] = plan[SHRINK, run[j]]
     for j in range(len(run), rows.shape[1]):
         rows[_T, j], rows[_PRECISION, j], rows[_GAIN, j] = middle, shrink, 0.0
     for a in range(1, len(values)):
@@ -224,7 +222,7 @@ def _add_to_sums(
 @borrowing
 def _add_to_folds(folds: Floats, polynomials: Floats, bells: Floats, first: int, size: int) -> None:
     for term in range(folds.shape[1]):
-        for fold in range(FOLDS):
+        for fold in range(len(folds)):
             sums, own = folds[fold, term, first:], polynomials[term * FOLDS + fold]
             _add_polynomial(sums, own, FOLD_ORDER + 1, bells[3, :size], bells[MAIN])
 

@@ -126,8 +126,8 @@ def spread(
     """Add kernel * monomial * v[a] * v[b] to every term, for the product kernel."""
     first_row, x, values, plan, windows = run
     inputs, points = coordinates.shape
-    kernels, distances, shapes = aligned(3, points), aligned(inputs, points), aligned(2, points)
-    powers, gains = aligned(len(monomials), points), np.empty(3)
+    spare, gains = aligned(5 + inputs + len(monomials), points), np.empty(3)
+    kernels, shapes, distances, powers = spare[:3], spare[3:5], spare[5:], spare[5 + inputs :]
     pilot_gain, images = PILOT_WIDTH**-inputs, np.empty(1 + 2 * MOST_TURNS)
     for place in range(len(windows)):
         row, first, last = np.uint64(first_row + place), windows[place, 0], windows[place, 1]

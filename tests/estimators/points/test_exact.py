@@ -179,6 +179,13 @@ def test_blocks_keep_their_digits_far_beyond_the_data(n):
     assert_exact(curve.predict(at[::10]), naive_fit(x, y, at[::10], h)[0])
 
 
+def test_blocks_pass_over_a_very_distant_point():
+    x, at = np.random.default_rng(0).random(5000), np.append(np.linspace(0, 1, 300), 1e140)
+    density = Density(c=0.5, at=at)
+    density.update(x)
+    assert density.predict(at)[-1] == 0
+
+
 def test_blocks_leave_a_singular_design_singular():
     x, at = np.tile([0.3, 20.0, 20.1], 5000), np.linspace(-1, 21, 1101)
     curve = Regression(c=0.5, at=at)

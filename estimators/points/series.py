@@ -33,7 +33,7 @@ MISMATCH = 0.05
 BIN_ROWS, BIN_POINTS = 4, 750
 """So are those of a bin that does not repay its cost, which is about that of BIN_ROWS rows added
 to the points it reaches, and of one row added to BIN_POINTS more."""
-RUN = 192
+RUN = 256
 """Rows that are multiplied together: few enough to stay in the cache."""
 
 _LENGTH = max(ORDERS) + 2

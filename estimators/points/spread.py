@@ -162,9 +162,9 @@ def spread(
                     kernels[PILOT, j] *= shapes[1, j]
             elif code != GAUSSIAN:
                 for j in range(start, stop):
-                    main, pilot = _profiles(code, distances[k, j] * per_stretch)
-                    kernels[MAIN, j] *= main
-                    kernels[PILOT, j] *= pilot
+                    u = distances[k, j] * per_stretch
+                    kernels[MAIN, j] *= compact_profile(code, u)
+                    kernels[PILOT, j] *= compact_profile(code, u * (1 / PILOT_WIDTH))
         if code == GAUSSIAN and not folded:
             for j in range(start, stop):
                 pilot = decay(kernels[SQUARED, j] / 4)

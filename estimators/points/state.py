@@ -99,13 +99,14 @@ class Sums:
         """Add rows, which are one block if the layout has blocks."""
         settings, start = self.settings, 0
         layout, recursion = layout_of(settings), recursion_of(settings)
+        origin = self.origin[:0] if settings.kind == "density" else self.origin  # It has no y.
         while start < len(rows.y):
             if settings.beta:
                 self._make_room(*settings.beta)
             part = rows.part(slice(start, start + max(layout.longest_block, CHUNK_ROWS)))
             fold, axis = self._open_fold, layout.coordinates[0]
             values, plan = tally.plan_rows(
-                self.tallies, *part, self.origin, self.limit, axis, recursion, self.c, self.unit
+                self.tallies, *part, origin, self.limit, axis, recursion, self.c, self.unit
             )
             x = part.x[: plan.shape[1]]
             start += len(x)
@@ -147,7 +148,7 @@ class Sums:
             self.folds,
             self.count - len(x),
             x,
-            values[:1] if density else values,
+            values,
             plan,
             axis,
             axis[:: layout.fold_step].copy(),

@@ -1,12 +1,12 @@
 """What the changelog and RocksDB hold: a state per curve, and each shard's progress.
 
-Each value is a format version, a CRC-32 and MessagePack.
+Each value is a format version, a CRC-32C and MessagePack.
 """
 
 import struct
-import zlib
 from typing import TypeVar
 
+import google_crc32c
 import msgspec
 
 from stream_app.errors import UserError
@@ -53,19 +53,19 @@ Stored = TypeVar("Stored", State, Summary, Progress)
 
 def dump(value: State | Summary | Progress) -> bytes:
     body = _encode(value)
-    return _HEADER.pack(VERSION, zlib.crc32(body)) + body
+    return _HEADER.pack(VERSION, google_crc32c.value(body)) + body
 
 
 def load(kind: type[Stored], data: bytes) -> Stored:
     try:
         version, checksum = _HEADER.unpack_from(data)
-        body = memoryview(data)[_HEADER.size :]
+        body = data[_HEADER.size :]
         if version > VERSION:
             raise UserError(
                 f"Stored state has format version {version}, and this release reads up to"
                 f" {VERSION}. Upgrade livecurve."
             )
-        if version == VERSION and zlib.crc32(body) == checksum:
+        if version == VERSION and google_crc32c.value(body) == checksum:
             return msgspec.msgpack.decode(body, type=kind)
     except (struct.error, msgspec.DecodeError):
         pass

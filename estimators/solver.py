@@ -2,52 +2,72 @@
 
 These functions use the leading `size` rows and columns, and only the lower triangle. The factor of
 a leading block is the leading block of the factor, so one factorisation serves every lower degree.
+The factor's diagonal is kept as reciprocals. Entries may be numbers or, but for `factor`, `Lanes`.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from numba import njit
 
 from estimators.arrays import Floats
+from estimators.lanes import where
 
 SINGULAR = 1e-10
 """A regressor counts as dependent on earlier ones when they explain all but this share of its sum
 of squares. Lower gives answers from thinner designs, with fewer correct digits."""
 
 
-@njit(cache=True, error_model="numpy")
-def factor(gram: Floats, size: int, start: int = 0) -> int:
-    """Overwrite `gram` with its factor. Return how many leading regressors are independent.
+_inlined: Callable[[Any], Any] = njit(
+    error_model="numpy",
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
+)
 
-    The system of `size` unknowns is singular if that is less than `size`. Rows before `start` are
-    taken to be factored already.
-    """
-    for row in range(start, size):
+
+@_inlined
+def factor_dropping(gram: Floats, size: int) -> None:
+    """Overwrite `gram` with its factor. A dependent regressor gets 0 on the diagonal, and so no
+    coefficient."""
+    for row in range(size):
+        pivot = gram[row, row]
         for column in range(row):
             rest = gram[row, column]
             for k in range(column):
                 rest -= gram[row, k] * gram[column, k]
-            gram[row, column] = rest / gram[column, column]
-        pivot = gram[row, row]
-        for k in range(row):
-            pivot -= gram[row, k] * gram[row, k]
-        if not (pivot > SINGULAR * gram[row, row] and 1e-300 < pivot < math.inf):
-            return row
-        gram[row, row] = math.sqrt(pivot)
-    return size
+            gram[row, column] = rest = rest * gram[column, column]
+            pivot -= rest * rest
+        sound = (pivot > SINGULAR * gram[row, row]) & (pivot > 1e-300) & (pivot < math.inf)
+        gram[row, row] = where(sound, 1.0 / math.sqrt(pivot), 0.0)
 
 
 @njit(cache=True, error_model="numpy")
+def factor(gram: Floats, size: int) -> int:
+    """Overwrite `gram` with its factor. Return how many leading regressors are independent.
+
+    The system of `size` unknowns is singular if that is less than `size`.
+    """
+    factor_dropping(gram, size)
+    for row in range(size):
+        if not gram[row, row]:
+            return row
+    return size
+
+
+@_inlined
 def forward(factored: Floats, size: int, vector: Floats) -> None:
     """The first half of `solve`: overwrite `vector` with the factor's inverse times it."""
     for row in range(size):
         rest = vector[row]
         for k in range(row):
             rest -= factored[row, k] * vector[k]
-        vector[row] = rest / factored[row, row]
+        vector[row] = rest * factored[row, row]
 
 
-@njit(cache=True, error_model="numpy")
+@_inlined
 def solve(factored: Floats, size: int, vector: Floats) -> None:
     """Overwrite the right-hand side `vector` with the solution."""
     forward(factored, size, vector)
@@ -55,4 +75,4 @@ def solve(factored: Floats, size: int, vector: Floats) -> None:
         rest = vector[row]
         for k in range(row + 1, size):
             rest -= factored[k, row] * vector[k]
-        vector[row] = rest / factored[row, row]
+        vector[row] = rest * factored[row, row]

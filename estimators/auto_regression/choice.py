@@ -11,10 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import helper, inner
+from estimators.auto_regression.cover import centre_for, claim, next_free, no_owners
 from estimators.auto_regression.design import Design
-from estimators.auto_regression.ladder import Ladder, centre_on_next, shares
-from estimators.auto_regression.window import new_window, offset, weighted_sum, widen
+from estimators.auto_regression.ladder import STEP, Ladder
+from estimators.auto_regression.window import (
+    TRIWEIGHT,
+    dot,
+    new_window,
+    offset,
+    total,
+    weigh,
+    widen,
+)
+from estimators.lanes import LANES, LaneArray, Lanes, every, load, store
 
 PENALTY = (1.3, 0.9)
 """A degree of freedom costs this times log log n, for one input and for two, and at least C_p's
@@ -50,131 +60,141 @@ def fixed_plan(bandwidth: Floats) -> Plan:
     return Plan(np.zeros(shape), np.ones(shape), np.zeros((1, 4)), bandwidth)
 
 
-@compiled
-def overall_risk(design: Design, ladder: Ladder, variance: Floats) -> tuple[Floats, Floats]:
+@helper
+def overall_risk(
+    design: Design, ladder: Ladder, variance: Floats, inflation: float
+) -> tuple[Floats, Floats]:
     """Each candidate's risk over all the data, and what it pays for a degree of freedom."""
     candidates, count = ladder.misfit.shape
-    risk, penalty, n = np.empty(candidates), np.empty(candidates), 0.0
-    for cell in range(count):
-        n += design.observations[cell] * design.unit[cell]
+    risk, penalty, noise = np.empty(candidates), np.empty(candidates), np.empty(count)
+    for cell in range(0, count, LANES):
+        store(noise, cell, inflation * load(variance, cell) * load(design.unit, cell))
+    n = dot(design.observations, design.unit)
     usual = max(PENALTY[len(design.x) - 1] * math.log(math.log(n + 2)), 2.0)
     for k in range(candidates):
-        misfit = spent = cost = 0.0
-        for cell in range(count):
-            misfit += ladder.misfit[k, cell]
-            spent += ladder.leverage[k, cell] * design.unit[cell]
-            cost += ladder.leverage[k, cell] * design.unit[cell] * variance[cell]
         # As in the corrected AIC, a degree of freedom costs more when few are left.
-        penalty[k] = usual * n / max(n - spent - 1, 1e-3 * n)
-        risk[k] = misfit + penalty[k] * cost
+        penalty[k] = usual * n / max(n - dot(ladder.leverage[k], design.unit) - 1, 1e-3 * n)
+        risk[k] = total(ladder.misfit[k]) + penalty[k] * dot(ladder.leverage[k], noise)
     return risk, penalty
 
 
-@compiled
+@helper
 def choose(
-    design: Design, ladder: Ladder, variance: Floats, penalty: Floats, neighborhood: Floats
+    design: Design,
+    ladder: Ladder,
+    variance: Floats,
+    inflation: float,
+    penalty: Floats,
+    neighborhood: Floats,
 ) -> Plan:
     """Average the candidates about anchors that lie a `neighborhood` apart."""
     candidates, count = ladder.misfit.shape
     inputs = len(neighborhood)
-    window, done = new_window(design, 0), np.zeros(count, np.bool_)
+    window, owners = new_window(design, 0), no_owners(count)
     anchors, reach = np.empty((count, inputs)), np.empty((count, inputs))
     values, risk, misfit = np.zeros((count, 4)), np.empty(candidates), np.empty(candidates)
-    rows, expected, cost = np.empty(count), np.empty(count), np.empty((candidates, count))
-    n = 0.0
-    for cell in range(count):
-        n += design.observations[cell]
-        rows[cell] = min(design.observations[cell], design.rows.shape[1])
-        expected[cell] = rows[cell] * variance[cell] * design.unit[cell]
-    for k in range(candidates):
-        for cell in range(count):
-            cost[k, cell] = ladder.leverage[k, cell] * variance[cell] * design.unit[cell]
+    rows, near, near_noise = np.empty(count), np.empty(count), np.empty(count)
+    for cell in range(0, count, LANES):
+        store(rows, cell, min(load(design.observations, cell), len(design.rows)))
+    n = total(design.observations)
 
-    anchor, log_scale, total = 0, 0.0, 0.0
-    for first in range(count):
-        if done[first]:
-            continue
+    anchor, first, log_scale = np.intp(0), np.intp(0), 0.0
+    while first < count:
+        # An anchor's reach decides where the next one goes, so all lanes hold the same window.
         for axis in range(inputs):
-            window.bandwidth[axis] = neighborhood[axis]
-        centre_on_next(design, window, done, first)
-        widen(design, window, rows, min(FEWEST_ROWS, count / 3))
-        start, stop = widen(design, window, design.observations, min(FEWEST_OBSERVATIONS, n / 3))
-        held = weighted_sum(window, rows, start, stop)
-        noise = weighted_sum(window, expected, start, stop) / held
+            window.bandwidth[axis] = every(neighborhood[axis])
+        centre = centre_for(design, window, owners, first)
+        for axis in range(inputs):
+            window.point[axis] = every(design.x[axis, centre])
+        slots = weigh(design, TRIWEIGHT, window)
+        slots, _ = widen(design, window, slots, rows, min(FEWEST_ROWS, count / 3))
+        slots, _ = widen(
+            design, window, slots, design.observations, min(FEWEST_OBSERVATIONS, n / 3)
+        )
+        start, stop = int(window.cells[0]), int(window.cells[int(slots) - 1]) + 1
+        for cell in range(start, stop):
+            near[cell] = near_noise[cell] = 0.0
+        for slot in range(slots):
+            cell = window.cells[slot]
+            near[cell] = window.k[0, slot][0]
+            near_noise[cell] = near[cell] * inflation * variance[cell] * design.unit[cell]
+        kernel, noisy = near[start:stop], near_noise[start:stop]
+
+        held = dot(kernel, rows[start:])
+        noise = dot(noisy, rows[start:]) / held
         for k in range(candidates):
-            misfit[k] = weighted_sum(window, ladder.misfit[k], start, stop) / noise
-            risk[k] = misfit[k] + penalty[k] * weighted_sum(window, cost[k], start, stop) / noise
+            misfit[k] = dot(kernel, ladder.misfit[k][start:]) * (1 / noise)
+            cost = dot(noisy, ladder.leverage[k][start:]) * (1 / noise)
+            risk[k] = misfit[k] + penalty[k] * cost
         planned = values[anchor]
-        left = _average(risk, misfit, ladder.bandwidth, planned)
+        left = _average(risk, misfit, len(ladder.bandwidth), planned)
         # Noise alone leaves a misfit of 1 a row. What is well over that is bias.
         bias = max(left - held - 2 * math.sqrt(2 * held), 0.0) * noise
-        planned[BIAS] = bias / weighted_sum(window, design.weight, start, stop)
+        planned[BIAS] = bias / dot(kernel, design.weight[start:])
 
         scale = planned[LOG_SCALE] + planned[SHARE] * (planned[LOG_SCALE + 1] - planned[LOG_SCALE])
-        for cell in range(start, stop):
-            if shares(window, cell) and not done[cell]:
-                done[cell] = True
-                log_scale += design.weight[cell] * scale
-                total += design.weight[cell]
+        log_scale += scale * claim(design, window, owners, first, centre, anchor, design.weight)[1]
         for axis in range(inputs):
-            anchors[anchor, axis], reach[anchor, axis] = window.point[axis], window.bandwidth[axis]
-        anchor += 1
+            anchors[anchor, axis] = design.x[axis, centre]
+            reach[anchor, axis] = window.bandwidth[axis][0]
+        anchor, first = anchor + 1, next_free(owners, first)
 
+    log_scale /= total(design.weight)
     bandwidth = np.empty(inputs)
     for axis in range(inputs):
-        bandwidth[axis] = ladder.bandwidth[0, axis] * math.exp(log_scale / total)
+        bandwidth[axis] = ladder.bandwidth[0, axis] * math.exp(log_scale)
     for a in range(anchor):
         for d in range(2):
-            values[a, LOG_SCALE + d] -= log_scale / total
+            values[a, LOG_SCALE + d] -= log_scale
     return Plan(anchors[:anchor], reach[:anchor], values[:anchor], bandwidth)
 
 
 @inner
-def _average(risk: Floats, misfit: Floats, bandwidth: Floats, planned: Floats) -> float:
+def _average(risk: Floats, misfit: Floats, rungs: int, planned: Floats) -> float:
     """Set each degree's mean log bandwidth over the top rung's, and the higher degree's share.
 
     Return the mean misfit.
     """
-    rungs, least = len(bandwidth), math.inf
-    log_step = math.log(bandwidth[-1, 0] / bandwidth[0, 0]) / max(rungs - 1, 1)
+    degrees, least = len(risk) // rungs, math.inf
     for k in range(len(risk)):
         least = min(least, risk[k])
-    total = left = 0.0
-    for d in range(len(risk) // rungs):
+    whole = left = 0.0
+    for d in range(degrees):
         best = math.inf
-        for k in range(d * rungs, (d + 1) * rungs):
-            best = min(best, risk[k])
+        for rung in range(rungs):
+            best = min(best, risk[rung * degrees + d])
         weights = steps = misfits = 0.0
         for rung in range(rungs):
-            excess = (risk[d * rungs + rung] - best) / TEMPERATURE
+            excess = (risk[rung * degrees + d] - best) / TEMPERATURE
             if excess < 12:
                 weight = math.exp(-excess)
                 weights += weight
                 steps += weight * rung
-                misfits += weight * misfit[d * rungs + rung]
+                misfits += weight * misfit[rung * degrees + d]
         share = math.exp((least - best) / TEMPERATURE)
-        planned[LOG_SCALE + d] = log_step * steps / weights
+        planned[LOG_SCALE + d] = math.log(STEP) * steps / weights
         planned[SHARE] = d * share * weights
-        total += share * weights
+        whole += share * weights
         left += share * misfits
-    planned[SHARE] /= total
-    return left / total
+    planned[SHARE] /= whole
+    return left / whole
 
 
 @inner
-def plan_at(plan: Plan, period: Floats, point: Floats, values: Floats) -> None:
-    """Set `values` to the anchors' mean at `point`, weighted steeply by nearness."""
-    total = low = high = share = bias = 0.0
+def plan_at(plan: Plan, period: Floats, point: LaneArray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The anchors' mean `values` at `point`, weighted steeply by nearness."""
+    whole = low = high = share = bias = every(0.0)
     for anchor in range(len(plan.anchors)):
-        distance = 1.0
+        distance = every(1.0)
         for axis in range(len(point)):
             apart = offset(point[axis] - plan.anchors[anchor, axis], period[axis])
-            distance += (apart / plan.reach[anchor, axis]) ** 2
-        weight = max(1 / distance**4, 1e-290)
-        total += weight
+            apart *= 1 / plan.reach[anchor, axis]
+            distance += apart * apart
+        distance *= distance
+        weight = max(1.0 / (distance * distance), 1e-290)
+        whole += weight
         low += weight * plan.values[anchor, LOG_SCALE]
         high += weight * plan.values[anchor, LOG_SCALE + 1]
         share += weight * plan.values[anchor, SHARE]
         bias += weight * plan.values[anchor, BIAS]
-    values[LOG_SCALE], values[LOG_SCALE + 1] = low / total, high / total
-    values[SHARE], values[BIAS] = share / total, bias / total
+    return low / whole, high / whole, share / whole, bias / whole

@@ -15,7 +15,6 @@ compiled: Callable[[Any], Any] = njit(cache=True, **_COMMON)
 helper: Callable[[Any], Any] = njit(**_INTERNAL)
 """For functions that only compiled code calls, and that allocate."""
 
-inner: Callable[[Any], Any] = njit(fastmath={"reassoc", "contract"}, **_INLINED)
-"""For functions that only compiled code calls, and that allocate nothing. Sums may be reordered, so
-that they run in vector registers. Calls and reference counts would cost more than the arithmetic
-of a small fit, so there are neither."""
+inner: Callable[[Any], Any] = njit(**_INLINED)
+"""For functions that only compiled code calls, and that allocate nothing. Calls and reference
+counts would cost more than the arithmetic of a small fit, so there are neither."""

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.auto_regression.compiled import compiled, inner
 from estimators.cells import Cells
-from estimators.solver import factor
+from estimators.lanes import LANES, Lanes, as_lanes, every, load, store, where
+from estimators.solver import factor_dropping
 
 SPAN_IN_QUARTILES = 20.0
 """The span is the 5-95% range, but at most this many interquartile ranges. Lower withstands more
@@ -54,7 +55,7 @@ class Design(NamedTuple):
     unit: Floats
     """(m,): the weight of one observation, sum(w^2) / sum(w)."""
     rows: Floats
-    """(m, 1 + q, 2 + q): each row's z and y, times the root of its weight."""
+    """(1 + q, 2 + q, m): each row's z and y, times the root of its weight."""
     products: Floats
     """(2 + q, 1 + q, m): the sums over a cell's rows of (z, y) z^T."""
     pure_error: Floats
@@ -71,15 +72,6 @@ def design_of(cells: Cells, period: Floats) -> tuple[Design, Frame]:
     median, span, bulk, x, extent = placing
     middle, *sums = _restate(cells.weight, cells.weight2, cells.mean, cells.scatter, len(span))
     return Design(x, extent, period / span, *sums), Frame(median, span, middle, bulk)
-
-
-@inner
-def factor_dropping(gram: Floats, size: int) -> None:
-    """Factor `gram`, giving each dependent regressor an infinite pivot and so no coefficient."""
-    row = factor(gram, size, 0)
-    while row < size:
-        gram[row, row] = math.inf
-        row = factor(gram, size, row + 1)
 
 
 @compiled
@@ -109,10 +101,13 @@ def _place(
         bulk[axis, 2] = narrow / span[axis]
         first = min(_quantile(mass, value, 0.02 * total), median[axis] - STRAY * span[axis])
         final = max(_quantile(mass, value, 0.98 * total), median[axis] + STRAY * span[axis])
+        for cell in range(0, count, LANES):
+            store(x[axis], cell, placed(load(mean[:, axis], cell), median[axis], span[axis]))
+            store(extent[0, axis], cell, placed(load(low[:, axis], cell), median[axis], span[axis]))
+            store(
+                extent[1, axis], cell, placed(load(high[:, axis], cell), median[axis], span[axis])
+            )
         for cell in range(count):
-            x[axis, cell] = placed(mean[cell, axis], median[axis], span[axis])
-            extent[0, axis, cell] = placed(low[cell, axis], median[axis], span[axis])
-            extent[1, axis, cell] = placed(high[cell, axis], median[axis], span[axis])
             if high[cell, axis] >= first and low[cell, axis] <= final:
                 bulk[axis, 0] = min(bulk[axis, 0], extent[0, axis, cell])
                 bulk[axis, 1] = max(bulk[axis, 1], extent[1, axis, cell])
@@ -120,7 +115,7 @@ def _place(
 
 
 @inner
-def placed(value: float, median: float, span: float) -> float:
+def placed(value: Lanes, median: float, span: float) -> Lanes:
     """An input's value in the design's units."""
     return min(max((value - median) / span, -FARTHEST), FARTHEST)
 
@@ -142,24 +137,28 @@ def _restate(
     count, values = mean.shape
     q = values - inputs - 1
     total = squares = 0.0
-    middle = np.zeros(q + 1)
     for cell in range(count):
         total += weights[cell]
         squares += weights2[cell]
-        for j in range(q + 1):
-            middle[j] += weights[cell] / total * (mean[cell, inputs + j] - middle[j])
-    scale = total / squares
+    scale, middle = total / squares, np.empty(q + 1)
+    for j in range(q + 1):
+        # Measured from one of its values, a constant has exactly that middle.
+        origin, moment = mean[count // 2, inputs + j], 0.0
+        for cell in range(count):
+            moment += weights[cell] * (mean[cell, inputs + j] - origin)
+        middle[j] = origin + moment / total
 
     weight, unit = np.empty(count), np.empty(count)
-    pure_error, trend, observations = np.zeros(count), np.zeros(count), np.empty(count)
-    rows, products = np.zeros((count, q + 1, q + 2)), np.zeros((q + 2, q + 1, count))
-    own = np.empty((values, values))
-    for cell in range(count):
-        weight[cell] = scale * weights[cell]
-        unit[cell] = scale * weights2[cell] / weights[cell]
-        rows[cell, 0, 0] = math.sqrt(weight[cell])
+    pure_error, trend, observations = np.empty(count), np.empty(count), np.empty(count)
+    rows, products = np.empty((q + 1, q + 2, count)), np.empty((q + 2, q + 1, count))
+    own = as_lanes(np.empty((values, values, LANES)))
+    block = as_lanes(np.zeros((q + 1, q + 2, LANES)))
+    for cell in range(0, count, LANES):
+        mass = scale * load(weights, cell)
+        one = scale * load(weights2, cell) / load(weights, cell)
+        block[0, 0] = math.sqrt(mass)
         for j in range(q + 1):
-            rows[cell, 0, 1 + j] = rows[cell, 0, 0] * (mean[cell, inputs + j] - middle[j])
+            block[0, 1 + j] = block[0, 0] * (load(mean[:, inputs + j], cell) - middle[j])
 
         # The Cholesky factor of the scatter, in the order (covariates, inputs, y), holds the other
         # rows in its first q columns, and y's last entry is the root of the pure error.
@@ -167,25 +166,31 @@ def _restate(
             i = a + inputs if a < q else a - q if a < values - 1 else a
             for b in range(a + 1):
                 j = b + inputs if b < q else b - q if b < values - 1 else b
-                own[a, b] = scale * scatter[cell, i, j]
+                own[a, b] = scale * load(scatter[:, i, j], cell)
         factor_dropping(own, values)
-        in_rows, in_trend = 1, 0
-        for a in range(values - 1):
-            if own[a, a] < math.inf and a >= q:
-                in_trend += 1
-                trend[cell] += own[-1, a] ** 2
-            elif own[a, a] < math.inf:
-                in_rows += 1
-                for j in range(a, q):
-                    rows[cell, 1 + a, 1 + j] = own[j, a]
-                rows[cell, 1 + a, -1] = own[-1, a]
-        n = weight[cell] / unit[cell]
-        observations[cell] = max(n - in_trend, min(n, in_rows))
-        if own[-1, -1] < math.inf and observations[cell] > in_rows:
-            pure_error[cell] = own[-1, -1] ** 2
+        in_rows, in_trend, explained = every(1.0), every(0.0), every(0.0)
+        for a in range(q):
+            in_rows += where(own[a, a] > 0.0, 1.0, 0.0)
+            block[1 + a, 1 + a] = where(own[a, a] > 0.0, 1.0 / own[a, a], 0.0)
+            for j in range(a + 1, q):
+                block[1 + a, 1 + j] = own[j, a]
+            block[1 + a, -1] = own[-1, a]
+        for a in range(q, values - 1):
+            in_trend += where(own[a, a] > 0.0, 1.0, 0.0)
+            explained += own[-1, a] * own[-1, a]
+        seen = max(mass / one - in_trend, min(mass / one, in_rows))
+        left = (own[-1, -1] > 0.0) & (seen > in_rows)
 
-        for row in range(q + 1):
-            for i in range(q + 2):
-                for j in range(q + 1):
-                    products[i, j, cell] += rows[cell, row, i] * rows[cell, row, j]
+        store(weight, cell, mass)
+        store(unit, cell, one)
+        store(pure_error, cell, where(left, 1.0 / (own[-1, -1] * own[-1, -1]), 0.0))
+        store(trend, cell, explained)
+        store(observations, cell, seen)
+        for i in range(q + 2):
+            for j in range(q + 1):
+                product = every(0.0)
+                for row in range(q + 1):
+                    product += block[row, i] * block[row, j]
+                store(products[i, j], cell, product)
+                store(rows[j, i], cell, block[j, i])
     return middle, weight, unit, rows, products, pure_error, trend, observations

@@ -6,18 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.choice import BIAS, LOG_SCALE, SHARE, Plan, plan_at
+from estimators.auto_regression.choice import Plan, plan_at
 from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.design import Design, Frame
 from estimators.auto_regression.window import (
     REACH,
+    TRIWEIGHT,
     Window,
+    confine,
     fit,
-    index,
     new_window,
     terms,
+    total,
+    weigh,
     weighted_sum,
     widen,
+)
+from estimators.lanes import (
+    LANES,
+    LaneArray,
+    Lanes,
+    Mask,
+    as_lanes,
+    counting,
+    every,
+    load,
+    some,
+    store,
+    where,
 )
 from estimators.solver import solve
 
@@ -43,46 +59,61 @@ def evaluate(
     variance: Floats,
     places: Floats,
     radius: Floats,
+    inflation: float,
 ) -> Floats:
-    """(4 + inputs, points, 1 + q) in the user's units, at what `locate` gave. NaN without data."""
+    """(4 + inputs, points, 1 + q) in the user's units, at what `locate` gave. NaN without data.
+
+    The variance is multiplied by `inflation`. Points in order of their first input are quickest.
+    """
     inputs, count = design.x.shape
-    width = design.rows.shape[1]
-    results = np.zeros((SLOPE + inputs, len(places), width))
-    window, planned = new_window(design, degrees[-1]), np.empty(4)
-    weights, squares, n = np.empty((width, count)), np.empty(count), 0.0
-    for cell in range(count):
-        squares[cell] = variance[cell] * design.observations[cell]
-        n += design.observations[cell]
+    width = len(design.rows)
+    results = np.empty((SLOPE + inputs, len(radius), width))
+    window, result = (
+        new_window(design, degrees[-1]),
+        as_lanes(np.empty((len(results), width, LANES))),
+    )
+    weights, squares = as_lanes(np.empty((width, count, LANES))), np.empty(count)
+    for cell in range(0, count, LANES):
+        store(squares, cell, load(variance, cell) * load(design.observations, cell))
+    n = total(design.observations)
     enough = min(max(n ** (2 / 3) / 2, FEWEST_RESIDUALS), n / 2)
     usual_width = (enough / n / 6) ** (1 / inputs)
 
-    for place in range(len(places)):
-        result, known = results[:, place], not math.isnan(radius[place])
-        least = 1.02 * radius[place] / min(REACH[kernel], 3.0)
-        plan_at(plan, design.period, places[place], planned)
-        higher = min(max((planned[SHARE] - NEGLIGIBLE) / (1 - 2 * NEGLIGIBLE), 0.0), 1.0)
+    for place in range(0, len(radius), LANES):
+        least = load(radius, place) * (1.02 / min(REACH[kernel], 3.0))
+        known = (least >= 0.0) & (counting(place) < len(radius))
+        for part in range(len(result)):
+            for j in range(width):
+                result[part, j] = every(0.0)
+        for axis in range(inputs):
+            window.point[axis] = load(places[axis], place)
+        point = window.point[0]
+        low, high, higher, bias = plan_at(plan, design.period, window.point)
+        higher = min(max((higher - NEGLIGIBLE) * (1 / (1 - 2 * NEGLIGIBLE)), 0.0), 1.0)
         for d in range(len(degrees)):
-            share = higher if d else 1 - higher
-            if share and known:
-                scale = math.exp(planned[LOG_SCALE + d])
+            share = where(known, higher if d else 1.0 - higher, 0.0)
+            if some(share > 0.0):
+                scale = math.exp(high if d else low)
+                window.point[0] = where(share > 0.0, point, math.nan)
                 for axis in range(inputs):
-                    window.point[axis] = places[place, axis]
-                    window.bandwidth[axis] = max(scale * plan.bandwidth[axis], least, 1e-200)
-                known = _add_fit(
+                    window.bandwidth[axis] = max(max(scale * plan.bandwidth[axis], least), 1e-200)
+                known &= _add_fit(
                     design, frame, kernel, degrees[d], variance, share, window, weights, result
                 )
-        if not known:
-            for part in range(len(result)):
-                for j in range(width):
-                    result[part, j] = math.nan
-            continue
+
+        window.point[0] = where(known, point, math.nan)
         for axis in range(inputs):
-            window.bandwidth[axis] = max(least, usual_width)
-        start, stop = widen(design, window, design.observations, enough)
-        held = weighted_sum(window, design.observations, start, stop)
-        result[RESIDUAL_SD, 0] = math.sqrt(weighted_sum(window, squares, start, stop) / held)
-        result[SQUARED_BIAS, 0] = planned[BIAS]
+            window.bandwidth[axis] = max(usual_width, least)
+        slots = weigh(design, TRIWEIGHT, window)
+        slots, held = widen(design, window, slots, design.observations, enough)
+        result[RESIDUAL_SD, 0] = math.sqrt(weighted_sum(window, squares, slots) / held)
+        result[SQUARED_BIAS, 0] = bias
         result[ESTIMATE, 0] += frame.middle[-1]
+        for j in range(width):
+            result[VARIANCE, j] *= inflation
+        for part in range(len(result)):
+            for j in range(width):
+                store(results[part, :, j], place, where(known, result[part, j], math.nan))
     return results
 
 
@@ -93,81 +124,80 @@ def _add_fit(
     kernel: int,
     degree: int,
     variance: Floats,
-    share: float,
+    share: Lanes,
     window: Window,
-    weights: Floats,
-    result: Floats,
-) -> bool:
-    """Add one degree's `share` to a point's result. False if the covariates are dependent."""
-    inputs, width = len(design.x), design.rows.shape[1]
+    weights: LaneArray,
+    result: LaneArray,
+) -> Mask:
+    """Add one degree's `share` to the points' result. False where the covariates are dependent."""
+    inputs, width = len(design.x), len(design.rows)
     size, target = terms(inputs, degree) * width, window.vector
-    growth = 1.0
+    idle, growth = ~(share > 0.0), every(1.0)
     for _ in range(MOST_WIDENINGS):
         for axis in range(inputs):
             window.bandwidth[axis] *= growth
-        start, stop = fit(design, kernel, degree, window)
-        known = True
+        confine(design, kernel, window)
+        slots = fit(design, kernel, degree, window)
+        known = every(True)
         # Judge the fit at the window's own mean of the covariates: the first Gram column.
         for j in range(width):
-            target[j] = window.gram[j, 0] / window.gram[0, 0]
-            known &= window.gram[j, j] < math.inf
-        noisy, plain = _variances(design, window, size, start, stop, variance, weights)
-        if known and plain <= STEADY:
+            target[j] = window.gram[j, 0] * window.gram[0, 0] if j else every(1.0)
+            known &= window.gram[j, j] > 0.0
+        noisy, plain = _variances(design, window, size, slots, variance, weights)
+        steady = idle | known & (plain <= STEADY)
+        if not some(~steady):
             break
-        growth = min(plain**0.3, 1.3) if known and plain < math.inf else 1.3
+        growth = where(steady, 1.0, where(known, min(1.3, plain**0.3), 1.3))
 
     solve(window.gram, size, window.moment)
     for j in range(width):
         for i in range(width):
             # The intercept is the fit where the covariates are 0, not at their middle.
-            target[i] = 1.0 if i == j else 0.0 if j else -frame.middle[i - 1]
+            target[i] = every(1.0 if i == j else 0.0 if j else -frame.middle[i - 1])
             result[ESTIMATE, j] += share * target[i] * window.moment[i]
             for axis in range(inputs if degree else 0):
                 slope = target[i] * window.moment[(1 + axis) * width + i] / window.bandwidth[axis]
-                result[SLOPE + axis, j] += share * slope / frame.span[axis]
+                result[SLOPE + axis, j] += where(idle, 0.0, share * slope / frame.span[axis])
         if width > 1:
-            noisy, _ = _variances(design, window, size, start, stop, variance, weights)
+            noisy, _ = _variances(design, window, size, slots, variance, weights)
         # Two fits covary by about the smaller of their variances, as nested projections do.
-        other = result[VARIANCE, j] / (1 - share) ** 2 if result[VARIANCE, j] else 0.0
-        result[VARIANCE, j] += share**2 * noisy + 2 * share * (1 - share) * min(noisy, other)
-    return known
+        rest, before = 1.0 - share, result[VARIANCE, j]
+        other = where(before > 0.0, before / (rest * rest), 0.0)
+        result[VARIANCE, j] += share * (share * noisy + 2.0 * rest * min(noisy, other))
+    return known | idle
 
 
 @inner
 def _variances(
-    design: Design,
-    window: Window,
-    size: int,
-    start: int,
-    stop: int,
-    variance: Floats,
-    weights: Floats,
-) -> tuple[float, float]:
+    design: Design, window: Window, size: int, slots: int, variance: Floats, weights: LaneArray
+) -> tuple[Lanes, Lanes]:
     """The sandwich variance of `window.vector` times the constant terms: with each cell's own noise
     variance, and with 1. Overwrites the vector, and `weights` with the equivalent kernel."""
-    width, a = design.rows.shape[1], window.vector
+    width, a = len(design.rows), window.vector
     for unknown in range(width, len(a)):
-        a[unknown] = 0.0
+        a[unknown] = every(0.0)
     solve(window.gram, size, a)
     for j in range(width):
         if len(design.x) == 1:
             a0, a1, a2, a3 = a[j], a[width + j], a[2 * width + j], a[3 * width + j]
-            for cell in range(index(start), index(stop)):
-                u = window.u[0, cell]
-                weights[j, cell] = window.k[0, cell] * (a0 + u * (a1 + u * (a2 + u * a3)))
+            for slot in range(slots):
+                u = window.u[0, slot]
+                weights[j, slot] = window.k[0, slot] * (a0 + u * (a1 + u * (a2 + u * a3)))
         else:
             c = a[j::width]
-            for cell in range(index(start), index(stop)):
-                u, v = window.u[0, cell], window.u[1, cell]
+            for slot in range(slots):
+                u, v = window.u[0, slot], window.u[1, slot]
                 in_v = c[0] + v * (c[2] + v * (c[5] + v * c[9]))
                 in_u = c[1] + v * (c[4] + v * c[8]) + u * (c[3] + v * c[7] + u * c[6])
-                weights[j, cell] = window.k[0, cell] * (in_v + u * in_u)
-    noisy = plain = 0.0
+                weights[j, slot] = window.k[0, slot] * (in_v + u * in_u)
+    noisy = plain = every(0.0)
     for i in range(width):
-        for j in range(width):
-            products = design.products[i, j]
-            for cell in range(index(start), index(stop)):
-                term = weights[i, cell] * weights[j, cell] * products[cell] * design.unit[cell]
+        for j in range(i + 1):
+            products, times = design.products[i, j], 2.0 if j < i else 1.0
+            for slot in range(slots):
+                cell = window.cells[slot]
+                size_of = times * products[cell] * design.unit[cell]
+                term = weights[i, slot] * weights[j, slot] * size_of
                 plain += term
                 noisy += term * variance[cell]
     return max(noisy, 0.0), plain

@@ -8,23 +8,37 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.window import (
     POWERS,
     Window,
+    confine,
+    dot,
     fit,
-    index,
+    kernel_at,
     new_window,
     offset,
     terms,
+    total,
+)
+from estimators.lanes import (
+    LANES,
+    LaneArray,
+    Lanes,
+    as_lanes,
+    every,
+    load,
+    pick,
+    some,
+    store,
+    where,
 )
 from estimators.solver import forward
 
 STEP = 0.64
 """Each rung's bandwidth over the last one's. Nearer 1 is finer and slower."""
 MOST_RUNGS = 28
-SHARED = 0.6
-"""Cells within this many bandwidths share one polynomial. More is quicker and less exact."""
 PATIENCE = 3
 """The descent ends this many rungs past the best. Fewer is quicker, and may miss a spike."""
 SATURATED = 0.95
@@ -34,14 +48,14 @@ GCV_PENALTY = 1.4
 
 
 class Ladder(NamedTuple):
-    """Candidate d * rungs + r is the fit of degree number d on rung r."""
+    """Candidate r * degrees + d is the fit of degree number d on rung r."""
 
     bandwidth: Floats
     """(rungs, inputs)."""
     misfit: Floats
-    """(degrees * rungs, m): the sum of squared residuals of each cell's rows."""
+    """(rungs * degrees, m): the sum of squared residuals of each cell's rows."""
     leverage: Floats
-    """(degrees * rungs, m): the degrees of freedom that the fit spends on each cell."""
+    """(rungs * degrees, m): the degrees of freedom that the fit spends on each cell."""
     pilot: int
     """The candidate that generalised cross-validation prefers."""
     score: float
@@ -56,107 +70,103 @@ def descend(
     inputs, count = design.x.shape
     window = new_window(design, degrees[-1])
     bandwidth = np.empty((MOST_RUNGS, inputs))
-    scores = np.empty((2, len(degrees), MOST_RUNGS, count))
-    done = np.empty(count, np.bool_)
-    n = within = 0.0
-    for cell in range(count):
-        n += design.observations[cell] * design.unit[cell]
-        within += design.pure_error[cell]
+    misfit = np.empty((MOST_RUNGS * len(degrees), count))
+    leverage = np.empty((MOST_RUNGS * len(degrees), count))
+    size = len(window.moment)
+    picked = as_lanes(np.empty((size + 1, size, LANES)))
+    n, within = dot(design.observations, design.unit), total(design.pure_error)
 
-    saturated = SATURATED * count * design.rows.shape[1]
-    best, best_degree, best_rung, rung = math.inf, 0, 0, 0
+    saturated = SATURATED * count * len(design.rows)
+    best, pilot, rung = math.inf, 0, 0
     while rung < MOST_RUNGS:
         for axis in range(inputs):
-            bandwidth[rung, axis] = window.bandwidth[axis] = top[axis] * STEP**rung
-        _score_rung(design, kernel, degrees, window, done, scores, rung)
-        for d in range(len(degrees)):
-            squares, spent, freedom = within, 0.0, 0.0
-            for cell in range(count):
-                squares += scores[0, d, rung, cell]
-                spent += scores[1, d, rung, cell] * design.unit[cell]
-                freedom += scores[1, d, rung, cell]
-            left = 1 - GCV_PENALTY * spent / n
-            if left > 0 and squares / left**2 < best:
-                best, best_degree, best_rung = squares / left**2, d, rung
+            bandwidth[rung, axis] = bandwidth[rung - 1, axis] * STEP if rung else top[axis]
+            window.bandwidth[axis] = every(bandwidth[rung, axis])
+        confine(design, kernel, window)
+        first, last = rung * len(degrees), (rung + 1) * len(degrees)
+        owners, cell = no_owners(count), np.intp(0)
+        while cell < count:
+            free, stop, _ = cover(design, window, owners, cell, design.weight)
+            fit(design, kernel, degrees[-1], window)
+            forward(window.gram, size, window.moment)
+            for block in range(cell // LANES, stop):
+                lane = owners[block] - cell
+                if some(lane >= 0.0):
+                    _score(
+                        design,
+                        kernel,
+                        degrees,
+                        window,
+                        picked,
+                        block * LANES,
+                        lane,
+                        misfit[first:last],
+                        leverage[first:last],
+                    )
+            cell = free
+
+        for candidate in range(first, last):
+            left = 1 - GCV_PENALTY * dot(leverage[candidate], design.unit) / n
+            score = (within + total(misfit[candidate])) / (left * left)
+            if left > 0 and score < best:
+                best, pilot = score, candidate
         rung += 1
-        if freedom >= (least_freedom if rung > best_rung + PATIENCE else saturated):
+        patient = rung <= pilot // len(degrees) + PATIENCE
+        if total(leverage[last - 1]) >= (saturated if patient else least_freedom):
             break
-
-    kept = np.empty((2, len(degrees) * rung, count))
-    for part in range(2):
-        for candidate in range(len(degrees) * rung):
-            d, r = divmod(candidate, rung)
-            for cell in range(count):
-                kept[part, candidate, cell] = scores[part, d, r, cell]
-    return Ladder(bandwidth[:rung], kept[0], kept[1], best_degree * rung + best_rung, best)
+    return Ladder(bandwidth[:rung], misfit[:last], leverage[:last], pilot, best)
 
 
 @inner
-def centre_on_next(design: Design, window: Window, done: NDArray[np.bool_], first: int) -> None:
-    """Put the window on the furthest cell, not yet done, that can share with cell `first`."""
-    centre = first
-    for cell in range(first + 1, len(done)):
-        if design.extent[0, 0, cell] - design.x[0, first] > SHARED * window.bandwidth[0]:
-            break
-        near = not done[cell]
-        for axis in range(len(design.x)):
-            distance = offset(design.x[axis, cell] - design.x[axis, first], design.period[axis])
-            near &= abs(distance) < 0.999 * SHARED * window.bandwidth[axis]
-        if near:
-            centre = cell
-    for axis in range(len(design.x)):
-        window.point[axis] = design.x[axis, centre]
-
-
-@inner
-def shares(window: Window, cell: int) -> bool:
-    """Whether a weighed cell is near enough to take the window's result for its own."""
-    return abs(window.u[0, cell]) < SHARED and abs(window.u[1, cell]) < SHARED
-
-
-@inner
-def _score_rung(
+def _score(
     design: Design,
     kernel: int,
     degrees: NDArray[np.int64],
     window: Window,
-    done: NDArray[np.bool_],
-    scores: Floats,
-    rung: int,
+    picked: LaneArray,
+    cell: int,
+    lane: Lanes,
+    misfit: Floats,
+    leverage: Floats,
 ) -> None:
-    """With Gram matrix L L^T, row p has the fit (L^-1 p).(L^-1 moment) and leverage K|L^-1 p|^2."""
-    inputs, width = len(design.x), design.rows.shape[1]
-    powers, count = POWERS[inputs - 1], terms(inputs, degrees[-1])
-    row_vector, monomials = window.vector, window.sums
-    for cell in range(len(done)):
-        done[cell] = False
+    """Score eight cells from `cell` on, each by the fit in its `lane`, unless that is negative.
+
+    With Gram matrix L L^T, row p has the fit (L^-1 p).(L^-1 moment) and leverage K|L^-1 p|^2.
+    """
+    inputs, width, size = len(design.x), len(design.rows), len(window.moment)
+    powers, row_vector, monomials = POWERS[inputs - 1], window.vector, window.sums
+    served, lane = lane >= 0.0, max(0.0, lane)
+    for i in range(size):
+        picked[size, i] = pick(window.moment[i], lane)
+        for j in range(i + 1):
+            picked[i, j] = pick(window.gram[i, j], lane)
+    weight = monomials[1, 0] = every(1.0)
+    for axis in range(inputs):
+        apart = load(design.x[axis], cell) - pick(window.point[axis], lane)
+        u = offset(apart, design.period[axis]) * (1 / window.bandwidth[axis][0])
+        weight *= kernel_at(kernel, u)
+        monomials[axis, 0], monomials[axis, 1] = every(1.0), u
+        monomials[axis, 2], monomials[axis, 3] = u * u, u * u * u
+
+    totals = monomials[2:]
+    for d in range(len(degrees)):
+        totals[0, d] = totals[1, d] = every(0.0)
+    for row in range(width):
+        for j in range(width):
+            z = load(design.rows[row, j], cell)
+            for s in range(terms(inputs, degrees[-1])):
+                row_vector[s * width + j] = (
+                    z * monomials[0, powers[s, 0]] * monomials[1, powers[s, 1]]
+                )
+        forward(picked, size, row_vector)
+        residual, length, unknown = load(design.rows[row, width], cell), every(0.0), 0
         for d in range(len(degrees)):
-            scores[0, d, rung, cell] = scores[1, d, rung, cell] = 0.0
-    for first in range(len(done)):
-        if done[first]:
-            continue
-        centre_on_next(design, window, done, first)
-        start, stop = fit(design, kernel, degrees[-1], window)
-        forward(window.gram, count * width, window.moment)
-        for cell in range(index(max(start, first)), index(stop)):
-            if done[cell] or not shares(window, cell):
-                continue
-            done[cell] = True
-            for axis in range(2):
-                u = window.u[axis, cell]
-                monomials[axis, 0], monomials[axis, 1] = 1.0, u
-                monomials[axis, 2], monomials[axis, 3] = u * u, u * u * u
-            for row in range(width):
-                for s in range(count):
-                    term = monomials[0, powers[s, 0]] * monomials[1, powers[s, 1]]
-                    for j in range(width):
-                        row_vector[s * width + j] = term * design.rows[cell, row, j]
-                forward(window.gram, count * width, row_vector)
-                residual, leverage, unknown = design.rows[cell, row, width], 0.0, 0
-                for d in range(len(degrees)):
-                    while unknown < terms(inputs, degrees[d]) * width:
-                        residual -= row_vector[unknown] * window.moment[unknown]
-                        leverage += row_vector[unknown] ** 2
-                        unknown += 1
-                    scores[0, d, rung, cell] += residual * residual
-                    scores[1, d, rung, cell] += leverage * window.k[0, cell]
+            while unknown < terms(inputs, degrees[d]) * width:
+                residual -= row_vector[unknown] * picked[size, unknown]
+                length += row_vector[unknown] * row_vector[unknown]
+                unknown += 1
+            totals[0, d] += residual * residual
+            totals[1, d] += length * weight
+    for d in range(len(degrees)):
+        store(misfit[d], cell, where(served, totals[0, d], load(misfit[d], cell)))
+        store(leverage[d], cell, where(served, totals[1, d], load(leverage[d], cell)))

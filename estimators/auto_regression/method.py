@@ -55,7 +55,7 @@ class AutoRegression(CellStore):
         if fit is None:
             slopes = (settings.inputs,) * derivative
             return np.full((len(points), *settings.value_shape, *slopes), np.nan)
-        results = fit.at(points, bool(derivative))
+        results = _in_any_order(fit, points, bool(derivative))
         values = np.moveaxis(results[SLOPE:], 0, -1) if derivative else results[ESTIMATE]
         return (values if settings.covariates else values[:, 0]).copy()
 
@@ -71,13 +71,24 @@ class AutoRegression(CellStore):
         mass = None
         if points is None:
             points, mass = fit.grid(settings.lower, settings.upper)
-        results = fit.at(points)
+            results = fit.at(points)
+        else:
+            results = _in_any_order(fit, points)
         bands = _bands(results, fit.freedom)
-        estimate, lower, upper = bands if settings.covariates else bands[..., 0]
+        bands = bands if settings.covariates else bands[..., 0]
         errors = self._errors(fit, points, mass, results)
         spread = results[RESIDUAL_SD, :, 0] if fit.freedom > 0.5 else np.full(len(points), np.nan)
         return Curve(
-            points, estimate, lower, upper, fit.bandwidth, errors, mass, spread, None, set_aside
+            points,
+            bands[0],
+            bands[1],
+            bands[2],
+            fit.bandwidth,
+            errors,
+            mass,
+            spread,
+            None,
+            set_aside,
         )
 
     def _errors(
@@ -88,7 +99,7 @@ class AutoRegression(CellStore):
         if settings.at is not None:
             mass = np.ones(len(settings.at))
             if not np.array_equal(points, settings.at):
-                results = fit.at(settings.at.copy())
+                results = _in_any_order(fit, settings.at)
         elif mass is None:
             points, mass = fit.grid(settings.lower, settings.upper)
             results = fit.at(points)
@@ -111,6 +122,15 @@ class AutoRegression(CellStore):
     def _fit_to(self, cells: Cells) -> Fit:
         settings = self.settings
         return smoother_for(cells, settings.period, quick_kernel(settings), degrees_for(settings))
+
+
+def _in_any_order(fit: Fit, points: Floats, slope: bool = False) -> Floats:
+    """`fit.at`, for points that may be scattered. Neighbours in the order share their work."""
+    order = points[:, 0].argsort(kind="stable")
+    ordered = fit.at(points.take(order, axis=0), slope)
+    results = np.empty_like(ordered)
+    results[:, order] = ordered
+    return results
 
 
 def quick_kernel(settings: Settings) -> int:

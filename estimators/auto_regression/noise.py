@@ -1,15 +1,17 @@
 """How noisy y is: its variance cell by cell, and how much serial correlation adds to a fit's."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import helper
+from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
-from estimators.auto_regression.ladder import centre_on_next, shares
-from estimators.auto_regression.window import TRIWEIGHT, new_window, weigh, weighted_sum
+from estimators.auto_regression.window import TRIWEIGHT, dot, new_window, total, weigh, weighted_sum
 from estimators.cells.layout import FOLD_ROWS
+from estimators.lanes import LANES, as_lanes, every, load, store, total_of, where
 
 SPENT = 1.2
 """The residual degrees of freedom that a unit of leverage costs: 2 tr(L) - tr(L^T L) over tr(L)."""
@@ -26,116 +28,139 @@ OVERLAP = 2.5
 """How many windows, one bandwidth apart, hold one window's worth of independent information."""
 
 
-@compiled
+class Folds(NamedTuple):
+    """The evidence of serial correlation in each of m cells."""
+
+    residuals: Floats
+    """(folds, m): each fold's sum of residuals about its cell's own fit. No smoother's bias is in
+    them."""
+    expected: Floats
+    """(m,): the sum over folds of their variances, for independent noise of variance 1."""
+    independent: Floats
+    """(m,): the same for the cell's own noise."""
+    doubt: Floats
+    """(m,): as much of the residuals as sorted x could explain."""
+
+
+@helper
 def cell_variance(design: Design, misfit: Floats, leverage: Floats) -> tuple[Floats, float]:
     """Each cell's mean squared residual about a fit, and the degrees of freedom in them all."""
     count = len(misfit)
     squares, freedom = np.empty(count), np.empty(count)
-    all_squares = all_freedom = size = n = 0.0
-    for cell in range(count):
-        squares[cell] = (design.pure_error[cell] + misfit[cell]) / design.unit[cell]
-        spent = leverage[cell] * (SPENT - (SPENT - 1) * min(leverage[cell], 1.0))
-        freedom[cell] = max(design.observations[cell] - spent, 0.0)
-        all_squares += squares[cell] * design.unit[cell]
-        all_freedom += freedom[cell] * design.unit[cell]
-        size += design.rows[cell, 0, -1] ** 2
-        n += design.weight[cell]
-    least = max(ROUNDING * size / n, 1e-250)
-    overall = all_squares / max(all_freedom, 1e-6)
-    for cell in range(count):
-        borrowed = max(BORROWED - freedom[cell], 0.0)
-        squares[cell] = (squares[cell] + borrowed * overall) / (freedom[cell] + borrowed) + least
+    for cell in range(0, count, LANES):
+        spent = load(leverage, cell)
+        spent *= SPENT - (SPENT - 1) * min(spent, 1.0)
+        store(freedom, cell, max(load(design.observations, cell) - spent, 0.0))
+    y, all_freedom = design.rows[0, -1], dot(freedom, design.unit)
+    least = max(ROUNDING * dot(y, y) / total(design.weight), 1e-250)
+    overall = (total(design.pure_error) + total(misfit)) / max(all_freedom, 1e-6)
+    for cell in range(0, count, LANES):
+        own = (load(design.pure_error, cell) + load(misfit, cell)) / load(design.unit, cell)
+        borrowed = max(BORROWED - load(freedom, cell), 0.0)
+        store(squares, cell, (own + borrowed * overall) / (load(freedom, cell) + borrowed) + least)
     return squares, all_freedom
 
 
-@compiled
-def fold_residuals(design: Design, fold_weight: Floats, fold_sum: Floats) -> tuple[Floats, Floats]:
-    """Each fold's sum of residuals about its cell's own fit, (folds, m), and the sum over folds of
-    their variances for independent noise of variance 1, (m,). No bias of a smoother is in them."""
+@helper
+def _fold_residuals(design: Design, fold_weight: Floats, fold_sum: Floats) -> tuple[Floats, Floats]:
+    """The first two parts of `Folds`."""
     count, folds, width = fold_sum.shape
-    residuals, expected = np.zeros((folds, count)), np.zeros(count)
-    sums = np.empty(width)
-    for cell in range(count):
-        total = 0.0
+    residuals, expected = np.empty((folds, count)), np.empty(count)
+    weights, sums = as_lanes(np.empty((folds, LANES))), as_lanes(np.empty((width, LANES)))
+    for cell in range(0, count, LANES):
+        whole = variances = every(0.0)
         for fold in range(folds):
-            total += fold_weight[cell, fold]
-        scale = design.weight[cell] / total
+            weights[fold] = load(fold_weight[:, fold], cell)
+            whole += weights[fold]
+        scale = load(design.weight, cell) / whole
         for fold in range(folds):
-            weight = scale * fold_weight[cell, fold]
-            left = weight * (1 - weight / design.weight[cell])
+            weight = scale * weights[fold]
+            left = weight * (1.0 - weights[fold] / whole)
             for j in range(width):
-                sums[j] = scale * fold_sum[cell, fold, j]
+                sums[j] = scale * load(fold_sum[:, fold, j], cell)
             for row in range(1, width):
-                if design.rows[cell, row, row]:
-                    explained = sums[row - 1] / design.rows[cell, row, row]
-                    left -= explained * explained
-                    for j in range(row, width):
-                        sums[j] -= explained * design.rows[cell, row, 1 + j]
-            if left > 1e-9 * weight:
-                residuals[fold, cell] = sums[-1]
-                expected[cell] += left * design.unit[cell]
+                pivot = load(design.rows[row, row], cell)
+                explained = where(pivot > 0.0, sums[row - 1] / pivot, 0.0)
+                left -= explained * explained
+                for j in range(row, width):
+                    sums[j] -= explained * load(design.rows[row, 1 + j], cell)
+            counts = left > 1e-9 * weight
+            store(residuals[fold], cell, where(counts, sums[-1], 0.0))
+            variances += where(counts, left, 0.0)
+        store(expected, cell, variances * load(design.unit, cell))
     return residuals, expected
 
 
-@compiled
-def inflation(
-    design: Design, variance: Floats, residuals: Floats, expected: Floats, bandwidth: Floats
-) -> float:
-    """The variance of local means between folds, over that of independent noise. At least 1."""
+@helper
+def folds_of(design: Design, variance: Floats, fold_weight: Floats, fold_sum: Floats) -> Folds:
+    """What the cells' folds say, whatever the bandwidth."""
+    residuals, expected = _fold_residuals(design, fold_weight, fold_sum)
     folds, count = residuals.shape
-    window, done = new_window(design, 0), np.zeros(count, np.bool_)
-    for axis in range(len(bandwidth)):
-        window.bandwidth[axis] = bandwidth[axis]
 
     # Sorted x puts each fold in its own part of a cell, where the cell's trend passes for noise,
-    # perhaps in step from cell to cell. `doubt` is as much of the residuals as could be that.
+    # perhaps in step from cell to cell.
     independent, doubt = np.empty(count), np.empty(count)
-    for cell in range(count):
-        within = design.pure_error[cell] + design.trend[cell]
-        independent[cell] = expected[cell] * max(within / design.weight[cell], variance[cell])
-        excess = -SURPRISING * independent[cell]
+    most_trend = _most_trend(design)
+    for cell in range(0, count, LANES):
+        weight, unit = load(design.weight, cell), load(design.unit, cell)
+        noise, trend = load(variance, cell), load(design.trend, cell)
+        within = (load(design.pure_error, cell) + trend) / weight
+        store(independent, cell, load(expected, cell) * max(within, noise))
+        excess = -SURPRISING * load(independent, cell)
         for fold in range(folds):
-            excess += residuals[fold, cell] ** 2
-        block = min(FOLD_ROWS * design.unit[cell], design.weight[cell] / 2)
-        trend = block * min(
-            design.trend[cell] - variance[cell] * design.unit[cell], _most_trend(design, cell)
-        )
-        doubt[cell] = math.sqrt(max(min(trend, excess), 0.0))
+            excess += load(residuals[fold], cell) * load(residuals[fold], cell)
+        block = min(FOLD_ROWS * unit, weight * 0.5)
+        trend = block * min(trend - noise * unit, load(most_trend, cell))
+        store(doubt, cell, math.sqrt(max(min(trend, excess), 0.0)))
+    return Folds(residuals, expected, independent, doubt)
 
-    found = total = squares = 0.0
-    for first in range(count):
-        if done[first]:
-            continue
-        centre_on_next(design, window, done, first)
-        start, stop = weigh(design, TRIWEIGHT, window)
-        between, usual, share = 0.0, weighted_sum(window, doubt, start, stop) ** 2, 0.0
-        for fold in range(folds):
-            between += weighted_sum(window, residuals[fold], start, stop) ** 2
-        for cell in range(start, stop):
-            usual += window.k[0, cell] ** 2 * independent[cell]
-            if shares(window, cell) and not done[cell]:
-                done[cell] = True
-                share += expected[cell]
-        if usual > 0:
-            found += math.sqrt(share) * between / usual
-            total += math.sqrt(share)
-            squares += share
-    if not total:
+
+@helper
+def inflation(design: Design, folds: Folds, bandwidth: Floats) -> float:
+    """The variance of local means between folds, over that of independent noise. At least 1."""
+    residuals, expected, independent, doubt = folds
+    count = len(expected)
+    window, owners = new_window(design, 0), no_owners(count)
+    for axis in range(len(bandwidth)):
+        window.bandwidth[axis] = every(bandwidth[axis])
+
+    found = roots = squares = 0.0
+    first = np.intp(0)
+    while first < count:
+        first, _, share = cover(design, window, owners, first, expected)
+        slots = weigh(design, TRIWEIGHT, window)
+        between, usual = every(0.0), weighted_sum(window, doubt, slots)
+        usual *= usual
+        for fold in range(len(residuals)):
+            mean = weighted_sum(window, residuals[fold], slots)
+            between += mean * mean
+        for slot in range(slots):
+            usual += window.k[0, slot] * window.k[0, slot] * independent[window.cells[slot]]
+        share = where(usual > 0.0, share, 0.0)
+        found += total_of(where(usual > 0.0, math.sqrt(share) * between / usual, 0.0))
+        roots += total_of(math.sqrt(share))
+        squares += total_of(share)
+    if not roots:
         return 1.0
-    extra = found / total - 1
-    chance = CHANCE * math.sqrt(2 / (folds - 1) * OVERLAP ** len(bandwidth) * squares) / total
-    return 1 + extra - chance**2 / extra if extra > chance else 1.0
+    extra = found / roots - 1
+    overlap = OVERLAP if len(bandwidth) == 1 else OVERLAP * OVERLAP
+    chance = CHANCE * math.sqrt(2 / (len(residuals) - 1) * overlap * squares) / roots
+    return 1 + extra - chance * chance / extra if extra > chance else 1.0
 
 
-@inner
-def _most_trend(design: Design, cell: int) -> float:
-    """A limit on a cell's true trend, from the slope between its neighbours where it has two.
+@helper
+def _most_trend(design: Design) -> Floats:
+    """A limit on each cell's true trend, from the slope between its neighbours where it has two.
 
     Correlated noise in time order gives each cell a trend of its own, which they do not share.
     """
-    x, rows = design.x[0], design.rows
-    if len(design.x) > 1 or rows.shape[1] > 1 or not 0 < cell < len(x) - 1:
-        return math.inf
-    rise = rows[cell + 1, 0, 1] / rows[cell + 1, 0, 0] - rows[cell - 1, 0, 1] / rows[cell - 1, 0, 0]
-    width = design.extent[1, 0, cell] - design.extent[0, 0, cell]
-    return design.weight[cell] * (rise * width / max(x[cell + 1] - x[cell - 1], 1e-300)) ** 2 / 12
+    x, root, y = design.x[0], design.rows[0, 0], design.rows[0, 1]
+    limits = np.full(len(x), math.inf)
+    if len(design.x) == len(design.rows) == 1:
+        for cell in range(1, len(x) - 1, LANES):
+            ahead, behind = cell + 1, cell - 1
+            rise = load(y, ahead) / load(root, ahead) - load(y, behind) / load(root, behind)
+            width = load(design.extent[1, 0], cell) - load(design.extent[0, 0], cell)
+            rise *= width / max(load(x, ahead) - load(x, behind), 1e-300)
+            store(limits[:-1], cell, load(design.weight, cell) * rise * rise * (1 / 12))
+    return limits

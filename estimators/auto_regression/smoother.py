@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression import choice, noise
-from estimators.auto_regression.compiled import compiled
+from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.design import Design, Frame, design_of
-from estimators.auto_regression.evaluate import VARIANCE, evaluate
+from estimators.auto_regression.evaluate import evaluate
 from estimators.auto_regression.grid import grid
-from estimators.auto_regression.ladder import descend
+from estimators.auto_regression.ladder import Ladder, descend
 from estimators.auto_regression.pooling import pooled
 from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import widest
@@ -73,9 +73,10 @@ class Smoother(NamedTuple):
         design, frame = self.design, self.frame
         degrees = np.maximum(self.degrees, 1) if slope else self.degrees
         places = locate(design, frame, points)
-        results = evaluate(design, frame, self.kernel, degrees, self.plan, self.variance, *places)
-        results[VARIANCE] *= self.inflation * (1 + self.unseen)
-        return results
+        inflation = self.inflation * (1 + self.unseen)
+        return evaluate(
+            design, frame, self.kernel, degrees, self.plan, self.variance, *places, inflation
+        )
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         return grid(self.design, self.frame, lower, upper)
@@ -83,12 +84,14 @@ class Smoother(NamedTuple):
     @property
     def bandwidth(self) -> Floats:
         """The typical bandwidth, in the units of each input."""
-        return np.minimum(self.plan.bandwidth, self.widest) * self.frame.span
+        return self.confined(self.plan.bandwidth * self.frame.span)
 
-    @property
-    def widest(self) -> list[float]:
-        """The most that each input's bandwidth can be, in the design's units."""
-        return [widest(period, self.kernel) if period else np.inf for period in self.design.period]
+    def confined(self, bandwidth: Floats) -> Floats:
+        """A bandwidth in the units of each input, narrowed to fit any that is circular."""
+        if not any(self.design.period.tolist()):
+            return bandwidth
+        most = [widest(period, self.kernel) or np.inf for period in self.design.period]
+        return np.minimum(bandwidth, most * self.frame.span)
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -117,39 +120,73 @@ def smoother_for(
         design, frame = design_of(cells, period)
         top /= frame.span
 
-    # 2. Score every candidate. The pilot's residuals give the noise.
+    # 2. Score every candidate.
     ladder = descend(design, kernel, degrees, top, _depth(design))
-    pilot_fit = ladder.misfit[ladder.pilot], ladder.leverage[ladder.pilot]
-    variance, freedom = noise.cell_variance(design, *pilot_fit)
+    chosen = _settle(design, ladder, degrees, cells.fold_weight, cells.fold_sum)
+    return Smoother(design, frame, kernel, degrees, *chosen)
 
-    # 3. Serial correlation depends on the bandwidth, and the best bandwidth on it: go round.
-    folds = noise.fold_residuals(design, cells.fold_weight, cells.fold_sum)
-    rungs, inflation = len(ladder.bandwidth), 1.0
+
+@compiled
+def _settle(
+    design: Design,
+    ladder: Ladder,
+    degrees: NDArray[np.int64],
+    fold_weight: Floats,
+    fold_sum: Floats,
+) -> tuple:
+    """The `Smoother` from `plan` on."""
+    # 3. The pilot's residuals give the noise.
+    misfit, leverage = ladder.misfit[ladder.pilot], ladder.leverage[ladder.pilot]
+    variance, freedom = noise.cell_variance(design, misfit, leverage)
+    folds = noise.folds_of(design, variance, fold_weight, fold_sum)
+
+    # Serial correlation depends on the bandwidth, and the best bandwidth on it: go round.
+    inputs, step, inflation = len(design.x), len(degrees), 1.0
+    cubic, widths = np.empty(inputs), np.empty(inputs)
     for _ in range(3):
-        risk, penalty = choice.overall_risk(design, ladder, variance * inflation)
-        cubic = ladder.bandwidth[risk[-rungs:].argmin()] * (1.0 if degrees[-1] > 1 else CUBIC_WIDTH)
+        risk, penalty = choice.overall_risk(design, ladder, variance, inflation)
+        rung = _lowest(risk, step - 1, step) // step
+        for axis in range(inputs):
+            cubic[axis] = ladder.bandwidth[rung, axis] * (1.0 if degrees[-1] > 1 else CUBIC_WIDTH)
+            widths[axis] = cubic[axis] / CUBIC_WIDTH
         before = inflation
-        inflation = max(before, noise.inflation(design, variance, *folds, cubic / CUBIC_WIDTH))
+        inflation = max(before, noise.inflation(design, folds, widths))
         if inflation < 1.2 * before:
             break
 
     # 4. Choose along the curve.
-    plan = choice.choose(design, ladder, variance * inflation, penalty, NEIGHBORHOOD * cubic)
+    for axis in range(inputs):
+        widths[axis] = NEIGHBORHOOD * cubic[axis]
+    plan = choice.choose(design, ladder, variance, inflation, penalty, widths)
+    filled = 1.0
+    for axis in range(inputs):
+        widths[axis] = max(plan.bandwidth[axis], cubic[axis]) / CUBIC_WIDTH
+        filled = min(filled, plan.bandwidth[axis] / (0.8 * WIDEST))
     if inflation > 1:
-        widths = np.maximum(plan.bandwidth, cubic) / CUBIC_WIDTH
-        inflation = max(inflation, noise.inflation(design, variance, *folds, widths))
-        inflation = 1 + CAUTION * (inflation - 1)
-    degree, rung = divmod(int(risk.argmin()), rungs)
-    best = int(degrees[degree]), ladder.bandwidth[rung]
-    filled = min(min(plan.bandwidth) / (0.8 * WIDEST), 1.0) ** len(period)
-    unseen = UNSEEN_ERROR[len(period) - 1] * (1 - filled)
-    return Smoother(
-        design, frame, kernel, degrees, plan, variance, inflation, unseen, freedom, best
+        inflation = 1 + CAUTION * (max(inflation, noise.inflation(design, folds, widths)) - 1)
+    unseen = UNSEEN_ERROR[inputs - 1] * (1 - (filled if inputs == 1 else filled * filled))
+    best = _lowest(risk, np.intp(0), np.intp(1))
+    return (
+        plan,
+        variance,
+        inflation,
+        unseen,
+        freedom,
+        (degrees[best % step], ladder.bandwidth[best // step]),
     )
 
 
+@inner
+def _lowest(values: Floats, start: int, step: int) -> int:
+    """Where `values[start::step]` first has its minimum, as an index into `values`."""
+    best = start
+    for place in range(start, len(values), step):
+        best = place if values[place] < values[best] else best
+    return best
+
+
 def _depth(design: Design) -> float:
-    return min(DEPTH * len(design.weight), DEEPEST) * design.rows.shape[1]
+    return min(DEPTH * len(design.weight), DEEPEST) * len(design.rows)
 
 
 @compiled
@@ -179,5 +216,5 @@ def _stretched(
             best = ladder
         if best is not start:
             break
-    pilot = best.bandwidth[best.pilot % len(best.bandwidth)]
+    pilot = best.bandwidth[best.pilot // len(degrees)]
     return best.bandwidth[0] * frame.span, pilot * frame.span

@@ -11,7 +11,21 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.design import Design, Frame, placed
-from estimators.auto_regression.window import first_above, offset
+from estimators.auto_regression.window import first_above, index, offset, reached
+from estimators.lanes import (
+    LANES,
+    LaneArray,
+    Lanes,
+    Mask,
+    as_lanes,
+    counting,
+    every,
+    least_of,
+    load,
+    some,
+    store,
+    where,
+)
 
 NEAR, FAR = 0.02, 1.0
 """A point always has an estimate within NEAR spans of a cell, and never beyond FAR."""
@@ -26,71 +40,83 @@ OVERHANG = 0.15
 
 @compiled
 def locate(design: Design, frame: Frame, points: Floats) -> tuple[Floats, Floats]:
-    """The points in the design's units, and the radius about each that takes in two cells.
-
-    The radius is NaN in a gap and beyond the data.
+    """The points in the design's units, (inputs, points), and the radius about each that takes in
+    two cells. The radius is NaN in a gap and beyond the data.
     """
     inputs, count = design.x.shape
-    limits = np.zeros((2, inputs))
+    limits = np.empty((2, inputs))
     for axis in range(inputs):
-        for cell in range(count):
-            limits[0, axis] = min(limits[0, axis], design.extent[0, axis, cell] - OVERHANG)
-            limits[1, axis] = max(limits[1, axis], design.extent[1, axis, cell] + OVERHANG)
+        limits[0, axis], limits[1, axis] = -math.inf, math.inf
+        if not design.period[axis]:
+            lowest = highest = every(0.0)
+            for cell in range(0, count, LANES):
+                lowest = min(lowest, load(design.extent[0, axis], cell))
+                highest = max(highest, load(design.extent[1, axis], cell))
+            limits[0, axis] = least_of(lowest) - OVERHANG
+            limits[1, axis] = OVERHANG - least_of(0.0 - highest)
 
-    places, radius = np.empty_like(points), np.empty(len(points))
-    for place in range(len(points)):
-        known = True
+    places, radius = np.empty((inputs, len(points))), np.empty(len(points))
+    point = as_lanes(np.empty((inputs, LANES)))
+    for place in range(0, len(points), LANES):
+        known = counting(place) < len(points)
         for axis in range(inputs):
-            x = placed(points[place, axis], frame.median[axis], frame.span[axis])
-            known &= limits[0, axis] <= x <= limits[1, axis] or design.period[axis] > 0
-            places[place, axis] = x
-        void, second = _nearest(design, places[place])
-        if known and void > NEAR:
-            known = void <= FAR and _held(design, places[place], 2 * void) < CROWD[inputs - 1]
-        radius[place] = (second if count > 1 else 1.0) if known else math.nan
+            point[axis] = x = placed(
+                load(points[:, axis], place), frame.median[axis], frame.span[axis]
+            )
+            known &= (x >= limits[0, axis]) & (x <= limits[1, axis])
+            store(places[axis], place, x)
+        void, second = _nearest(design, point, known)
+        known &= void <= FAR
+        apart = known & (void > NEAR)
+        if some(apart):
+            held = _held(design, point, where(apart, 2.0 * void, -1.0))
+            known &= held < CROWD[inputs - 1]
+        store(radius, place, where(known, second if count > 1 else every(1.0), math.nan))
     return places, radius
 
 
 @inner
-def _nearest(design: Design, point: Floats) -> tuple[float, float]:
+def _nearest(design: Design, point: LaneArray, wanted: Mask) -> tuple[Lanes, Lanes]:
     """The distance from `point` to the nearest cell's edge, and to the second nearest centroid."""
     inputs, count = design.x.shape
-    middle = first_above(design.extent[1, 0], point[0])
-    void = first = second = math.inf
-    for step in (1, -1):
-        cell = middle if step > 0 else middle - 1
+    middle = first_above(design.extent[1, 0], point[0][0])
+    void = first = second = every(math.inf)
+    for side in range(2):
+        cell, step = middle - side, 1 - 2 * side
         while 0 <= cell < count:
-            ahead = step * (design.extent[int(step < 0), 0, cell] - point[0])
-            if ahead > second and not design.period[0]:
+            ahead = step * (design.extent[side, 0, index(cell)] - point[0])
+            if not (some(wanted & (ahead <= second)) or design.period[0]):
                 break
-            distance = 0.0
+            distance = every(0.0)
             for axis in range(inputs):
-                apart = offset(design.x[axis, cell] - point[axis], design.period[axis])
+                apart = offset(design.x[axis, index(cell)] - point[axis], design.period[axis])
                 distance = max(distance, abs(apart))
             first, second = min(first, distance), min(second, max(first, distance))
-            void = min(void, _outside(design, cell, point))
+            void = min(void, _outside(design, index(cell), point))
             cell += step
     return void, second
 
 
 @inner
-def _held(design: Design, point: Floats, radius: float) -> float:
+def _held(design: Design, point: LaneArray, radius: Lanes) -> Lanes:
     """How many observations are in the cells within `radius` of `point`."""
-    held = 0.0
-    for cell in range(len(design.weight)):
-        if _outside(design, cell, point) <= radius:
+    held = every(0.0)
+    start, stop = reached(design, where(radius < 0.0, math.nan, point[0]), radius)
+    for cell in range(start, stop):
+        within = _outside(design, cell, point) <= radius
+        if some(within):
             count = design.weight[cell] / design.unit[cell]
             for axis in range(len(point)):
                 if design.extent[0, axis, cell] == design.extent[1, axis, cell]:
                     count = min(count, TIED)
-            held += count
+            held += where(within, count, 0.0)
     return held
 
 
 @inner
-def _outside(design: Design, cell: int, point: Floats) -> float:
+def _outside(design: Design, cell: int, point: LaneArray) -> Lanes:
     """How far `point` lies outside a cell's extent."""
-    distance = 0.0
+    distance = every(0.0)
     for axis in range(len(point)):
         low, high = design.extent[0, axis, cell], design.extent[1, axis, cell]
         apart = offset(point[axis] - (low + high) / 2, design.period[axis])

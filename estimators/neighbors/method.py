@@ -21,6 +21,7 @@ from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
 from estimators.cells import Cells
 from estimators.kernels import KERNELS
+from estimators.lanes import LANES, every, load, store
 from estimators.neighbors.ranks import ranked, spread
 from estimators.settings import Settings
 
@@ -75,7 +76,7 @@ class RankFit:
             self.rates = 1 - inputs * alpha, 4 * alpha
 
         self.freedom = self._pilot.freedom
-        self.bandwidth = np.minimum(bandwidth, self._pilot.widest * self._pilot.frame.span)
+        self.bandwidth = self._pilot.confined(bandwidth * np.ones(inputs))
         self._fit = self._fixed(cells, period, kernel, degree)
         if settings.c is None and inputs == 1 and cells.weight.max() > TIED * cells.weight.sum():
             # The width was chosen on mid-ranks, but ties are spread: the fit must not blur them.
@@ -171,9 +172,8 @@ class RankFit:
 @compiled
 def _kernel_sums(design: Design, kernel: int, bandwidth: float, places: Floats) -> Floats:
     window, sums = new_window(design, 0), np.empty(len(places))
-    window.bandwidth[0] = bandwidth
-    for place in range(len(places)):
-        window.point[0] = places[place]
-        start, stop = weigh(design, kernel, window)
-        sums[place] = weighted_sum(window, design.weight, start, stop)
+    window.bandwidth[0] = every(bandwidth)
+    for place in range(0, len(places), LANES):
+        window.point[0] = load(places, place)
+        store(sums, place, weighted_sum(window, design.weight, weigh(design, kernel, window)))
     return sums

@@ -54,7 +54,7 @@ def test_value_slope_and_variance_are_those_of_least_squares(inputs, covariates,
     design, frame = design_of(cells_of(rows), np.full(inputs, float(period)))
     points, noise = rows.x[:6].copy(), np.full(len(design.weight), 4.0)
     plan, places = fixed_plan(bandwidth / frame.span), locate(design, frame, points)
-    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, *places)
+    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, *places, 1.0)
 
     for place, point in enumerate(points):
         weights = naive_weights(rows, point, bandwidth, degree, period)
@@ -75,7 +75,7 @@ def test_a_rung_has_the_residuals_and_leverage_of_its_smoother_matrix(covariates
     ladder = descend(design, TRIWEIGHT, np.array([1, 3]), 1.5 / frame.span, 0.0)
 
     z = np.column_stack([np.ones(900), rows.covariates])
-    for candidate, degree in ((0, 1), (len(ladder.bandwidth), 3)):
+    for candidate, degree in enumerate((1, 3)):
         fits = [naive_weights(rows, [x], 1.5, degree)[: 1 + covariates] for x in range(12)]
         smoother = np.array([z[i] @ fits[i % 12] for i in range(900)])
         squares = ladder.misfit[candidate].sum() + (design.pure_error + design.trend).sum()

@@ -41,6 +41,7 @@ _FLOATS, _BITS, _INTEGERS = (
     ir.VectorType(each, LANES) for each in (ir.DoubleType(), ir.IntType(1), ir.IntType(64))
 )
 _INT32 = ir.IntType(32)
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 class _Vector(types.Type):
@@ -81,7 +82,7 @@ def _call(name: str, builder: Any, *values: Any, result: Any = _FLOATS) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _extend(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:
+def _extend(function: Any, signature: Any, emit: Callable[..., Any]) -> None:
     """Give a Python function or operator a meaning for vectors. `emit` writes its instructions."""
 
     def typer(first: Any, second: Any = None) -> Any:
@@ -129,27 +130,27 @@ def _primitive(signature: Any, emit: Callable[..., Any]) -> tuple:
     return signature, lambda context, builder, _, values: emit(builder, *values)
 
 
-@intrinsic
+@_intrinsic
 def where(_: Any, condition: Any, chosen: Any, other: Any) -> tuple:
     """`chosen if condition else other`, lane by lane or for plain numbers."""
     kind = _LANES if condition == _MASK else types.float64
     return _primitive(kind(condition, kind, kind), ir.IRBuilder.select)
 
 
-@intrinsic
+@_intrinsic
 def every(_: Any, value: Any) -> tuple:
     """The same number, or truth value, in every lane."""
     kind = _MASK if isinstance(value, types.Boolean) else _LANES
     return _primitive(kind(kind), lambda builder, lanes: lanes)
 
 
-@intrinsic
+@_intrinsic
 def counting(_: Any, start: Any) -> tuple:
     """The lanes start, start + 1, and so on."""
     return _primitive(_UNARY, lambda builder, a: builder.fadd(a, _FLOATS(list(range(LANES)))))
 
 
-@intrinsic
+@_intrinsic
 def pick(_: Any, values: Any, lanes: Any) -> tuple:
     """In each lane, the one of `values` that `lanes` names, from 0 to 7."""
 
@@ -167,20 +168,20 @@ def pick(_: Any, values: Any, lanes: Any) -> tuple:
     return _BINARY, emit
 
 
-@intrinsic
+@_intrinsic
 def some(_: Any, mask: Any) -> tuple:
     """Whether any lane is true."""
     name = f"llvm.vector.reduce.or.v{LANES}i1"
     return _primitive(types.boolean(_MASK), partial(_call, name, result=_BITS.element))
 
 
-@intrinsic
+@_intrinsic
 def first_true(_: Any, mask: Any) -> tuple:
     """The number of the first true lane, or `LANES`."""
     return _primitive(types.intp(_MASK), partial(_count_false, "cttz"))
 
 
-@intrinsic
+@_intrinsic
 def false_at_end(_: Any, mask: Any) -> tuple:
     """How many lanes follow the last true one, or `LANES`."""
     return _primitive(types.intp(_MASK), partial(_count_false, "ctlz"))
@@ -199,13 +200,13 @@ def _reduce(combine: Callable[..., Any], builder: Any, values: Any) -> Any:
     return builder.extract_element(values, _INT32(0))
 
 
-@intrinsic
+@_intrinsic
 def total_of(_: Any, values: Any) -> tuple:
     """The sum of the lanes."""
     return _primitive(types.float64(_LANES), partial(_reduce, ir.IRBuilder.fadd))
 
 
-@intrinsic
+@_intrinsic
 def least_of(_: Any, values: Any) -> tuple:
     """The smallest lane. None may be NaN."""
     return _primitive(types.float64(_LANES), partial(_reduce, partial(_prefer, "<")))
@@ -233,7 +234,7 @@ def _access(
     return _call(name, builder, lanes, address, _INT32(8), inside, result=ir.VoidType())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> tuple | None:
     """Eight numbers of a 1-D array from `start` on, with zeros past its end."""
 
@@ -243,7 +244,7 @@ def load(_: Any, array: Any, start: Any) -> tuple | None:
     return (_LANES(array, types.intp), emit) if array.dtype == types.float64 else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> tuple | None:
     """Undo `load`. Nothing is written past the end."""
 
@@ -253,22 +254,43 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> tuple | None:
     return (types.none(array, types.intp, _LANES), emit) if array.dtype == types.float64 else None
 
 
-@intrinsic
+@_intrinsic
 def as_lanes(_: Any, array: Any) -> tuple | None:
     """View a contiguous array as a `LaneArray` without its last axis, of length `LANES`."""
     kind = types.Array(_LANES, array.ndim - 1, "C", aligned=False)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         given = context.make_array(array)(context, builder, values[0])
-        view = context.make_array(kind)(context, builder)
-        context.populate_array(
-            view,
-            data=builder.bitcast(given.data, view.data.type),
-            shape=cgutils.unpack_tuple(builder, given.shape)[:-1],
-            strides=cgutils.unpack_tuple(builder, given.strides)[:-1],
-            itemsize=8 * LANES,
-            meminfo=given.meminfo,
-        )
-        return impl_ret_borrowed(context, builder, kind, view._getvalue())
+        shape = cgutils.unpack_tuple(builder, given.shape)[:-1]
+        strides = cgutils.unpack_tuple(builder, given.strides)[:-1]
+        return _array(context, builder, kind, given.data, shape, strides, given.meminfo)
 
     return (kind(array), emit) if (array.dtype, array.layout) == (types.float64, "C") else None
+
+
+@_intrinsic
+def registers(_: Any, count: Any) -> tuple | None:
+    """A `LaneArray` of a constant length, filled with zeros, that lasts until the caller returns.
+
+    LLVM holds it in registers if it can unroll every loop that indexes it.
+    """
+    kind = types.Array(_LANES, 1, "C")
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        space = ir.ArrayType(_FLOATS, count.literal_value)
+        data = cgutils.alloca_once_value(builder, space(None))
+        shape, strides = [_INTEGERS.element(space.count)], [_INTEGERS.element(8 * LANES)]
+        return _array(context, builder, kind, data, shape, strides, None)
+
+    return (kind(count), emit) if isinstance(count, types.IntegerLiteral) else None
+
+
+def _array(
+    context: Any, builder: Any, kind: Any, data: Any, shape: Any, strides: Any, owner: Any
+) -> Any:
+    array = context.make_array(kind)(context, builder)
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=8 * LANES, meminfo=owner
+    )
+    return impl_ret_borrowed(context, builder, kind, array._getvalue())

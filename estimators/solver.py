@@ -19,13 +19,8 @@ SINGULAR = 1e-10
 of squares. Lower gives answers from thinner designs, with fewer correct digits."""
 
 
-_inlined: Callable[[Any], Any] = njit(
-    error_model="numpy",
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-)
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_inlined: Callable[[Any], Any] = njit(error_model="numpy", forceinline=True, **_INTERNAL)
 
 
 @_inlined

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import helper, inner
+from estimators.auto_regression.compiled import section
 from estimators.auto_regression.cover import centre_for, claim, next_free, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import STEP, Ladder
@@ -60,7 +60,7 @@ def fixed_plan(bandwidth: Floats) -> Plan:
     return Plan(np.zeros(shape), np.ones(shape), np.zeros((1, 4)), bandwidth)
 
 
-@helper
+@section
 def overall_risk(
     design: Design, ladder: Ladder, variance: Floats, inflation: float
 ) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ def overall_risk(
     return risk, penalty
 
 
-@helper
+@section
 def choose(
     design: Design,
     ladder: Ladder,
@@ -90,9 +90,9 @@ def choose(
     """Average the candidates about anchors that lie a `neighborhood` apart."""
     candidates, count = ladder.misfit.shape
     inputs = len(neighborhood)
-    window, owners = new_window(design, 0), no_owners(count)
+    window, owners = new_window(design, np.intp(0)), no_owners(count)
     anchors, reach = np.empty((count, inputs)), np.empty((count, inputs))
-    values, risk, misfit = np.zeros((count, 4)), np.empty(candidates), np.empty(candidates)
+    values, risk, misfit = np.empty((count, BIAS + 1)), np.empty(candidates), np.empty(candidates)
     rows, near, near_noise = np.empty(count), np.empty(count), np.empty(count)
     for cell in range(0, count, LANES):
         store(rows, cell, min(load(design.observations, cell), len(design.rows)))
@@ -116,7 +116,7 @@ def choose(
             near[cell] = near_noise[cell] = 0.0
         for slot in range(slots):
             cell = window.cells[slot]
-            near[cell] = window.k[0, slot][0]
+            near[cell] = window.k[slot][0]
             near_noise[cell] = near[cell] * inflation * variance[cell] * design.unit[cell]
         kernel, noisy = near[start:stop], near_noise[start:stop]
 
@@ -127,6 +127,7 @@ def choose(
             cost = dot(noisy, ladder.leverage[k][start:]) * (1 / noise)
             risk[k] = misfit[k] + penalty[k] * cost
         planned = values[anchor]
+        planned[LOG_SCALE + 1] = 0.0
         left = _average(risk, misfit, len(ladder.bandwidth), planned)
         # Noise alone leaves a misfit of 1 a row. What is well over that is bias.
         bias = max(left - held - 2 * math.sqrt(2 * held), 0.0) * noise
@@ -149,7 +150,7 @@ def choose(
     return Plan(anchors[:anchor], reach[:anchor], values[:anchor], bandwidth)
 
 
-@inner
+@section
 def _average(risk: Floats, misfit: Floats, rungs: int, planned: Floats) -> float:
     """Set each degree's mean log bandwidth over the top rung's, and the higher degree's share.
 
@@ -180,7 +181,7 @@ def _average(risk: Floats, misfit: Floats, rungs: int, planned: Floats) -> float
     return left / whole
 
 
-@inner
+@section
 def plan_at(plan: Plan, period: Floats, point: LaneArray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The anchors' mean `values` at `point`, weighted steeply by nearness."""
     whole = low = high = share = bias = every(0.0)

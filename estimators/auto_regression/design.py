@@ -80,7 +80,7 @@ def _place(
 ) -> tuple:
     """The median and span of each input, and the cells' positions in those terms."""
     count, inputs = low.shape
-    median, span, bulk = np.empty(inputs), np.empty(inputs), np.zeros((inputs, 3))
+    median, span, bulk = np.empty(inputs), np.empty(inputs), np.empty((inputs, 3))
     x, extent = np.empty((inputs, count)), np.empty((2, inputs, count))
     for axis in range(inputs):
         last = 0
@@ -98,7 +98,7 @@ def _place(
         narrow = _quantile(mass, value, 0.75 * total) - _quantile(mass, value, 0.25 * total)
         wide = min(wide, SPAN_IN_QUARTILES * narrow) if narrow > 0 else wide
         span[axis] = max(wide or highest - lowest or 1e-12 * abs(lowest), 1e-300)
-        bulk[axis, 2] = narrow / span[axis]
+        bulk[axis, 0], bulk[axis, 1], bulk[axis, 2] = 0.0, 0.0, narrow / span[axis]
         first = min(_quantile(mass, value, 0.02 * total), median[axis] - STRAY * span[axis])
         final = max(_quantile(mass, value, 0.98 * total), median[axis] + STRAY * span[axis])
         for cell in range(0, count, LANES):
@@ -152,7 +152,7 @@ def _restate(
     pure_error, trend, observations = np.empty(count), np.empty(count), np.empty(count)
     rows, products = np.empty((q + 1, q + 2, count)), np.empty((q + 2, q + 1, count))
     own = as_lanes(np.empty((values, values, LANES)))
-    block = as_lanes(np.zeros((q + 1, q + 2, LANES)))
+    block = as_lanes(np.empty((q + 1, q + 2, LANES)))
     for cell in range(0, count, LANES):
         mass = scale * load(weights, cell)
         one = scale * load(weights2, cell) / load(weights, cell)
@@ -171,9 +171,10 @@ def _restate(
         in_rows, in_trend, explained = every(1.0), every(0.0), every(0.0)
         for a in range(q):
             in_rows += where(own[a, a] > 0.0, 1.0, 0.0)
+            block[1 + a, 0] = every(0.0)
+            for j in range(q):
+                block[1 + a, 1 + j] = own[j, a] if j > a else every(0.0)
             block[1 + a, 1 + a] = where(own[a, a] > 0.0, 1.0 / own[a, a], 0.0)
-            for j in range(a + 1, q):
-                block[1 + a, 1 + j] = own[j, a]
             block[1 + a, -1] = own[-1, a]
         for a in range(q, values - 1):
             in_trend += where(own[a, a] > 0.0, 1.0, 0.0)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression.choice import Plan, plan_at
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import called, compiled, section
 from estimators.auto_regression.design import Design, Frame
 from estimators.auto_regression.window import (
     REACH,
@@ -117,7 +117,7 @@ def evaluate(
     return results
 
 
-@inner
+@section
 def _add_fit(
     design: Design,
     frame: Frame,
@@ -167,7 +167,7 @@ def _add_fit(
     return known | idle
 
 
-@inner
+@called
 def _variances(
     design: Design, window: Window, size: int, slots: int, variance: Floats, weights: LaneArray
 ) -> tuple[Lanes, Lanes]:
@@ -182,14 +182,14 @@ def _variances(
             a0, a1, a2, a3 = a[j], a[width + j], a[2 * width + j], a[3 * width + j]
             for slot in range(slots):
                 u = window.u[0, slot]
-                weights[j, slot] = window.k[0, slot] * (a0 + u * (a1 + u * (a2 + u * a3)))
+                weights[j, slot] = window.k[slot] * (a0 + u * (a1 + u * (a2 + u * a3)))
         else:
             c = a[j::width]
             for slot in range(slots):
                 u, v = window.u[0, slot], window.u[1, slot]
                 in_v = c[0] + v * (c[2] + v * (c[5] + v * c[9]))
                 in_u = c[1] + v * (c[4] + v * c[8]) + u * (c[3] + v * c[7] + u * c[6])
-                weights[j, slot] = window.k[0, slot] * (in_v + u * in_u)
+                weights[j, slot] = window.k[slot] * (in_v + u * in_u)
     noisy = plain = every(0.0)
     for i in range(width):
         for j in range(i + 1):

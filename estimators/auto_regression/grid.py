@@ -20,8 +20,9 @@ def grid(design: Design, frame: Frame, lower: Floats, upper: Floats) -> tuple[Fl
     """(m, inputs) points, the last input running fastest, and the data's weight nearest to each."""
     inputs, count = design.x.shape
     most = POINTS[inputs - 1]
-    ticks, sizes = np.empty((inputs, most)), np.ones(2, np.int64)
-    nearest = np.zeros(count, np.int64)
+    ticks, sizes = np.empty((inputs, most)), np.empty(2, np.int64)
+    sizes[1] = 1
+    nearest = np.empty(count, np.int64)
     for axis in range(inputs):
         median, span = frame.median[axis], frame.span[axis]
         first, last, quartiles = frame.bulk[axis, 0], frame.bulk[axis, 1], frame.bulk[axis, 2]
@@ -41,7 +42,7 @@ def grid(design: Design, frame: Frame, lower: Floats, upper: Floats) -> tuple[Fl
             tick = min(first_above(ticks[axis, :size], x), size - 1)
             if tick and x - ticks[axis, tick - 1] < ticks[axis, tick] - x:
                 tick -= 1
-            nearest[cell] = nearest[cell] * size + tick
+            nearest[cell] = nearest[cell] * size + tick if axis else tick
         for tick in range(size):
             ticks[axis, tick] = min(
                 max(median + span * ticks[axis, tick], lower[axis]), upper[axis]

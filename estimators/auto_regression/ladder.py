@@ -64,7 +64,11 @@ class Ladder(NamedTuple):
 
 @compiled
 def descend(
-    design: Design, kernel: int, degrees: NDArray[np.int64], top: Floats, least_freedom: float
+    design: Design,
+    kernel: int,
+    degrees: NDArray[np.int64],
+    top: Floats,
+    least_freedom: float,
 ) -> Ladder:
     """Score rungs from `top` down, until they have `least_freedom` and have stopped improving."""
     inputs, count = design.x.shape

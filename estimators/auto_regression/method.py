@@ -136,7 +136,7 @@ def _in_any_order(fit: Fit, points: Floats, slope: bool = False) -> Floats:
 def quick_kernel(settings: Settings) -> int:
     """The code of the kernel to use where the bandwidth is chosen from the data."""
     code = KERNELS[settings.kernel].code
-    return TRIWEIGHT if code == GAUSSIAN else code
+    return int(TRIWEIGHT) if code == GAUSSIAN else code
 
 
 def degrees_for(settings: Settings) -> NDArray[np.int64]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import helper
+from estimators.auto_regression.compiled import helper, section
 from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.window import TRIWEIGHT, dot, new_window, total, weigh, weighted_sum
 from estimators.cells.layout import FOLD_ROWS
-from estimators.lanes import LANES, as_lanes, every, load, store, total_of, where
+from estimators.lanes import LANES, counting, every, load, store, total_of, where
 
 SPENT = 1.2
 """The residual degrees of freedom that a unit of leverage costs: 2 tr(L) - tr(L^T L) over tr(L)."""
@@ -42,7 +42,7 @@ class Folds(NamedTuple):
     """(m,): as much of the residuals as sorted x could explain."""
 
 
-@helper
+@section
 def cell_variance(design: Design, misfit: Floats, leverage: Floats) -> tuple[Floats, float]:
     """Each cell's mean squared residual about a fit, and the degrees of freedom in them all."""
     count = len(misfit)
@@ -61,37 +61,39 @@ def cell_variance(design: Design, misfit: Floats, leverage: Floats) -> tuple[Flo
     return squares, all_freedom
 
 
-@helper
+@section
 def _fold_residuals(design: Design, fold_weight: Floats, fold_sum: Floats) -> tuple[Floats, Floats]:
     """The first two parts of `Folds`."""
     count, folds, width = fold_sum.shape
-    residuals, expected = np.empty((folds, count)), np.empty(count)
-    weights, sums = as_lanes(np.empty((folds, LANES))), as_lanes(np.empty((width, LANES)))
-    for cell in range(0, count, LANES):
-        whole = variances = every(0.0)
+    residuals, expected, sums = np.empty((folds, count)), np.empty(count), np.empty(width)
+    for cell in range(count):
+        whole = variances = 0.0
         for fold in range(folds):
-            weights[fold] = load(fold_weight[:, fold], cell)
-            whole += weights[fold]
-        scale = load(design.weight, cell) / whole
+            whole += fold_weight[cell, fold]
+        per_whole = 1 / whole
+        scale = design.weight[cell] * per_whole
         for fold in range(folds):
-            weight = scale * weights[fold]
-            left = weight * (1.0 - weights[fold] / whole)
-            for j in range(width):
-                sums[j] = scale * load(fold_sum[:, fold, j], cell)
-            for row in range(1, width):
-                pivot = load(design.rows[row, row], cell)
-                explained = where(pivot > 0.0, sums[row - 1] / pivot, 0.0)
-                left -= explained * explained
-                for j in range(row, width):
-                    sums[j] -= explained * load(design.rows[row, 1 + j], cell)
+            weight = scale * fold_weight[cell, fold]
+            left = weight * (1 - fold_weight[cell, fold] * per_whole)
+            residual = scale * fold_sum[cell, fold, width - 1]
+            if width > 1:
+                for j in range(width):
+                    sums[j] = scale * fold_sum[cell, fold, j]
+                for row in range(1, width):
+                    if design.rows[row, row, cell]:
+                        explained = sums[row - 1] / design.rows[row, row, cell]
+                        left -= explained * explained
+                        for j in range(row, width):
+                            sums[j] -= explained * design.rows[row, 1 + j, cell]
+                residual = sums[-1]
             counts = left > 1e-9 * weight
-            store(residuals[fold], cell, where(counts, sums[-1], 0.0))
-            variances += where(counts, left, 0.0)
-        store(expected, cell, variances * load(design.unit, cell))
+            residuals[fold, cell] = residual if counts else 0.0
+            variances += left if counts else 0.0
+        expected[cell] = variances * design.unit[cell]
     return residuals, expected
 
 
-@helper
+@section
 def folds_of(design: Design, variance: Floats, fold_weight: Floats, fold_sum: Floats) -> Folds:
     """What the cells' folds say, whatever the bandwidth."""
     residuals, expected = _fold_residuals(design, fold_weight, fold_sum)
@@ -120,7 +122,7 @@ def inflation(design: Design, folds: Folds, bandwidth: Floats) -> float:
     """The variance of local means between folds, over that of independent noise. At least 1."""
     residuals, expected, independent, doubt = folds
     count = len(expected)
-    window, owners = new_window(design, 0), no_owners(count)
+    window, owners = new_window(design, np.intp(0)), no_owners(count)
     for axis in range(len(bandwidth)):
         window.bandwidth[axis] = every(bandwidth[axis])
 
@@ -135,7 +137,7 @@ def inflation(design: Design, folds: Folds, bandwidth: Floats) -> float:
             mean = weighted_sum(window, residuals[fold], slots)
             between += mean * mean
         for slot in range(slots):
-            usual += window.k[0, slot] * window.k[0, slot] * independent[window.cells[slot]]
+            usual += window.k[slot] * window.k[slot] * independent[window.cells[slot]]
         share = where(usual > 0.0, share, 0.0)
         found += total_of(where(usual > 0.0, math.sqrt(share) * between / usual, 0.0))
         roots += total_of(math.sqrt(share))
@@ -148,19 +150,20 @@ def inflation(design: Design, folds: Folds, bandwidth: Floats) -> float:
     return 1 + extra - chance * chance / extra if extra > chance else 1.0
 
 
-@helper
+@section
 def _most_trend(design: Design) -> Floats:
     """A limit on each cell's true trend, from the slope between its neighbours where it has two.
 
     Correlated noise in time order gives each cell a trend of its own, which they do not share.
     """
     x, root, y = design.x[0], design.rows[0, 0], design.rows[0, 1]
-    limits = np.full(len(x), math.inf)
-    if len(design.x) == len(design.rows) == 1:
-        for cell in range(1, len(x) - 1, LANES):
-            ahead, behind = cell + 1, cell - 1
-            rise = load(y, ahead) / load(root, ahead) - load(y, behind) / load(root, behind)
-            width = load(design.extent[1, 0], cell) - load(design.extent[0, 0], cell)
-            rise *= width / max(load(x, ahead) - load(x, behind), 1e-300)
-            store(limits[:-1], cell, load(design.weight, cell) * rise * rise * (1 / 12))
+    limits, plain = np.empty(len(x)), len(design.x) == len(design.rows) == 1
+    limits[0] = math.inf
+    for cell in range(1, len(x), LANES):
+        ahead, behind = cell + 1, cell - 1
+        rise = load(y, ahead) / load(root, ahead) - load(y, behind) / load(root, behind)
+        width = load(design.extent[1, 0], cell) - load(design.extent[0, 0], cell)
+        rise *= width / max(load(x, ahead) - load(x, behind), 1e-300)
+        limit = load(design.weight, cell) * rise * rise * (1 / 12)
+        store(limits, cell, where((counting(ahead) < len(x)) & plain, limit, math.inf))
     return limits

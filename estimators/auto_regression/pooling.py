@@ -14,10 +14,9 @@ HEAVIEST = 1 / 16
 def pooled(cells: Cells, widths: Floats) -> Cells:
     """Join neighbouring strips up to a width for each input. The moments stay exact."""
     slot, low, high = _join_strips(cells.weight, cells.slot, cells.low, cells.high, widths)
-    codes = slot[:, 0] * (slot[:, 1].max() + 1) + slot[:, 1]
-    _, member, group = np.unique(codes, return_index=True, return_inverse=True)
+    group, member = _groups(slot)
     weight, weight2, mean, scatter, fold_weight, fold_sum = _add_up(cells, group, member)
-    extents = low[member], high[member], slot[member]
+    extents = low.take(member, axis=0), high.take(member, axis=0), slot.take(member, axis=0)
     return Cells(weight, weight2, mean, scatter, *extents, fold_weight, fold_sum, cells.set_aside)
 
 
@@ -55,6 +54,25 @@ def _join_strips(
             new_slot[cell, axis] = group = joined[slot[cell, axis]]
             new_low[cell, axis], new_high[cell, axis] = starts[group], ends[group]
     return new_slot, new_low, new_high
+
+
+@compiled
+def _groups(slot: NDArray[np.int64]) -> tuple:
+    """Number the distinct pairs of slots in order. Give each cell's number, and a cell of each."""
+    rows = columns = 0
+    for cell in range(len(slot)):
+        rows, columns = max(rows, slot[cell, 0] + 1), max(columns, slot[cell, 1] + 1)
+    table, count = np.zeros((rows, columns), np.int64), 0
+    for cell in range(len(slot)):
+        table[slot[cell, 0], slot[cell, 1]] = 1
+    for row in range(rows):
+        for column in range(columns):
+            table[row, column], count = count, count + table[row, column]
+    group, member = np.empty(len(slot), np.int64), np.empty(count, np.int64)
+    for cell in range(len(slot)):
+        group[cell] = table[slot[cell, 0], slot[cell, 1]]
+        member[group[cell]] = cell
+    return group, member
 
 
 @compiled

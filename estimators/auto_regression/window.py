@@ -5,13 +5,14 @@ coefficient, so the fit of a lower degree is a leading block of the fit of a hig
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, helper, inner
+from estimators.auto_regression.compiled import called, compiled, helper, inner
 from estimators.auto_regression.design import Design
 from estimators.kernels import KERNELS, profile
 from estimators.lanes import (
@@ -22,13 +23,14 @@ from estimators.lanes import (
     every,
     least_of,
     load,
+    registers,
     some,
     total_of,
     where,
 )
 from estimators.solver import factor_dropping
 
-TRIWEIGHT = len(KERNELS)
+TRIWEIGHT: Any = np.intp(len(KERNELS))
 """The code of (1 - u^2/9)^3, which stands in for the Gaussian: the same variance and nearly the
 same shape, at a fraction of the cost."""
 REACH = np.array([*(kernel.reach for kernel in KERNELS.values()), 3.0])
@@ -41,7 +43,7 @@ POWERS = np.zeros((2, 10, 2), np.int64)
 POWERS[0, :4, 0] = range(4)
 POWERS[1] = [(degree - b, b) for degree in range(4) for b in range(degree + 1)]
 
-index = np.uintp
+index: Callable[[Any], Any] = np.uintp
 """Loops over cells count with this: a signed index is checked for wrapping, which is slow."""
 
 
@@ -56,7 +58,7 @@ class Window(NamedTuple):
     u: LaneArray
     """(inputs, m): each slot's offset from the point, in bandwidths."""
     k: LaneArray
-    """(1 or 7, m): its kernel weight K(u)K(v) / K(0)^2, times each power of v."""
+    """(m,): its kernel weight, K(u)K(v) / K(0)^2."""
     sums: LaneArray
     gram: LaneArray
     """After `fit`, the factor of the Gram matrix."""
@@ -82,7 +84,7 @@ def new_window(design: Design, degree: int) -> Window:
         as_lanes(np.empty((inputs, LANES))),
         np.empty(count, np.uintp),
         as_lanes(np.empty((inputs, count, LANES))),
-        as_lanes(np.empty((1 + 2 * degree * (inputs - 1), count, LANES))),
+        as_lanes(np.empty((count, LANES))),
         as_lanes(np.empty((7, 7, LANES))),
         as_lanes(np.empty((size, size, LANES))),
         as_lanes(np.empty((size, LANES))),
@@ -130,10 +132,17 @@ def reached(design: Design, point: Lanes, radius: Lanes) -> tuple[int, int]:
     """A range with every cell that comes within `radius` of any `point` along the first input."""
     if design.period[0]:
         return index(0), index(len(design.weight))
+    low, high = _ends(point, radius)
+    return index(first_above(design.extent[1, 0], low)), index(
+        first_above(design.extent[0, 0], high)
+    )
+
+
+@inner
+def _ends(point: Lanes, radius: Lanes) -> tuple[float, float]:
+    """An interval that holds all those of `radius` about a `point` that is not NaN."""
     radius *= 1 + 1e-9
-    start = first_above(design.extent[1, 0], least_of(min(math.inf, point - radius)))
-    stop = first_above(design.extent[0, 0], -least_of(min(math.inf, 0.0 - point - radius)))
-    return index(start), index(stop)
+    return least_of(min(math.inf, point - radius)), -least_of(min(math.inf, 0.0 - point - radius))
 
 
 @inner
@@ -145,24 +154,32 @@ def kernel_at(kernel: int, u: Lanes) -> Lanes:
     return where(abs(u) < REACH[kernel], profile(kernel, u), 0.0)
 
 
-@inner
+@called
 def weigh(design: Design, kernel: int, window: Window) -> int:
-    """Fill `cells`, `u` and `k[0]`. Return the number of slots."""
+    """Fill `cells`, `u` and `k`. Return the number of slots."""
     x, reach, last = design.x, REACH[kernel], len(design.x) - 1
     point, per_bandwidth, period = window.point[0], 1.0 / window.bandwidth[0], design.period[0]
     point2, per_bandwidth2 = window.point[last], 1.0 / window.bandwidth[last]
     start, stop = reached(design, point, reach * window.bandwidth[0])
-    slots = index(0)
-    for cell in range(start, stop):
-        u = offset(x[0, cell] - point, period) * per_bandwidth
-        weight = kernel_at(kernel, u)
-        if last:
-            v = offset(x[1, cell] - point2, design.period[1]) * per_bandwidth2
-            weight *= kernel_at(kernel, v)
-            window.u[1, slots] = where(weight > 0.0, v, 0.0)
-        window.u[0, slots] = where(weight > 0.0, u, 0.0)
-        window.cells[slots], window.k[0, slots] = cell, weight
-        slots += index(some(weight > 0.0))
+    low, high = -math.inf, math.inf
+    if last and not design.period[1]:
+        busy = where(point < math.inf, point2, math.nan)
+        low, high = _ends(busy, reach * window.bandwidth[1])
+    slots, step = index(0), index(LANES if last else len(design.weight))
+    for first in range(start, stop, step):
+        second = load(x[last], first)
+        if not some((second >= low) & (second <= high)):
+            continue
+        for cell in range(first, min(first + step, stop)):
+            u = offset(x[0, cell] - point, period) * per_bandwidth
+            weight = kernel_at(kernel, u)
+            if last:
+                v = offset(x[1, cell] - point2, design.period[1]) * per_bandwidth2
+                weight *= kernel_at(kernel, v)
+                window.u[1, slots] = where(weight > 0.0, v, 0.0)
+            window.u[0, slots] = where(weight > 0.0, u, 0.0)
+            window.cells[slots], window.k[slots] = cell, weight
+            slots += index(some(weight > 0.0))
     return slots
 
 
@@ -171,7 +188,7 @@ def weighted_sum(window: Window, values: Floats, slots: int) -> Lanes:
     """The sum of a per-cell value under the window's kernel."""
     total = every(0.0)
     for slot in range(slots):
-        total += window.k[0, slot] * values[window.cells[slot]]
+        total += window.k[slot] * values[window.cells[slot]]
     return total
 
 
@@ -217,19 +234,12 @@ def fit(design: Design, kernel: int, degree: int, window: Window) -> int:
     inputs, width = len(design.x), len(design.rows)
     slots = weigh(design, kernel, window)
     powers, count, sums = POWERS[inputs - 1], terms(inputs, degree), window.sums
-    highest = 2 * degree * (inputs - 1)
-    for b in range(highest):
-        for slot in range(slots):
-            window.k[b + 1, slot] = window.k[b, slot] * window.u[1, slot]
-
     for i in range(width):
-        for b in range(highest // 2 + 1):
-            _sum_powers(window, b, design.products[width, i], slots, degree)
+        _sum_powers(window, design.products[width, i], slots, degree)
         for s in range(count):
             window.moment[s * width + i] = sums[powers[s, 1], powers[s, 0]]
         for j in range(i + 1):
-            for b in range(highest + 1):
-                _sum_powers(window, b, design.products[i, j], slots, 2 * degree)
+            _sum_powers(window, design.products[i, j], slots, 2 * degree)
             for s in range(count):
                 for t in range(s + 1):
                     entry = sums[powers[s, 1] + powers[t, 1], powers[s, 0] + powers[t, 0]]
@@ -239,23 +249,35 @@ def fit(design: Design, kernel: int, degree: int, window: Window) -> int:
     return slots
 
 
+@called
+def _sum_powers(window: Window, values: Floats, slots: int, degree: int) -> None:
+    """Set `sums[b, a]` to the sum of K u^a v^b value, for a + b up to `degree` at least."""
+    # Constant limits let the sums stay in registers.
+    if len(window.u) == 1 and degree <= 3:
+        _sum_up_to(window, values, slots, 3, 0)
+    elif len(window.u) == 1:
+        _sum_up_to(window, values, slots, 6, 0)
+    elif degree <= 3:
+        _sum_up_to(window, values, slots, 3, 3)
+    else:
+        _sum_up_to(window, values, slots, 6, 6)
+
+
 @inner
-def _sum_powers(window: Window, b: int, values: Floats, slots: int, degree: int) -> None:
-    """Set `sums[b, a]` to the sum of K u^a v^b value, for a + b up to `degree`."""
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = every(0.0)
+def _sum_up_to(window: Window, values: Floats, slots: int, degree: int, highest_b: int) -> None:
+    sums = registers(49)
     for slot in range(slots):
-        u = window.u[0, slot]
-        square = u * u
-        term = window.k[index(b), slot] * values[window.cells[slot]]
-        even = term * square
-        s0 += term
-        s1 += term * u
-        s2 += even
-        s3 += even * u
-        if degree - b > 3:
-            even *= square
-            s4 += even
-            s5 += even * u
-            s6 += even * square
-    sums = window.sums[b]
-    sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6] = s0, s1, s2, s3, s4, s5, s6
+        u, term = window.u[0, slot], window.k[slot] * values[window.cells[slot]]
+        for b in range(highest_b + 1):
+            even = term
+            for a in range(0, degree + 1, 2):
+                if a + b <= degree:
+                    sums[7 * b + a] += even
+                if a + b < degree:
+                    sums[7 * b + a + 1] += even * u
+                even *= u * u
+            term *= window.u[-1, slot]
+    for b in range(highest_b + 1):
+        for a in range(degree + 1):
+            if a + b <= degree:
+                window.sums[b, a] = sums[7 * b + a]

@@ -41,6 +41,8 @@ _FLOATS, _BITS, _INTEGERS = (
     ir.VectorType(each, LANES) for each in (ir.DoubleType(), ir.IntType(1), ir.IntType(64))
 )
 _INT32 = ir.IntType(32)
+_LOG_2 = 0.693145751953125, 1.4286068203094173e-06
+"""log 2 in two parts, the first so short that its multiples are exact."""
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
@@ -108,13 +110,32 @@ def _prefer(sign: str, builder: Any, a: Any, b: Any) -> Any:
     return builder.select(_compare(sign, builder, b, a), b, a)
 
 
+def _exp(builder: Any, x: Any) -> Any:
+    """exp(x) = 2^k exp(x - k log 2), to rounding. x counts as no further from 0 than 708."""
+
+    def times_plus(a: Any, b: Any, c: Any) -> Any:
+        return _arithmetic("fadd", builder, _arithmetic("fmul", builder, a, b), c)
+
+    x = _prefer("<", builder, _prefer(">", builder, x, _FLOATS(-708.0)), _FLOATS(708.0))
+    # Adding this rounds to a whole k, and leaves the exponent of 2^k in the lowest bits.
+    shift = _FLOATS(1.5 * 2**52 + 1023)
+    shifted = times_plus(x, _FLOATS(1 / math.log(2)), shift)
+    for part in _LOG_2:
+        x = times_plus(builder.fsub(shift, shifted), _FLOATS(part), x)
+    series = _FLOATS(0.0)
+    for power in range(12, -1, -1):
+        series = times_plus(series, x, _FLOATS(1 / math.factorial(power)))
+    scale = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS(52))
+    return builder.fmul(series, builder.bitcast(scale, _FLOATS))
+
+
 _UNARY, _BINARY = _LANES(_LANES), _LANES(_LANES, _LANES)
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in ("", "i"):
         _extend(getattr(operator, _prefix + _name), _BINARY, partial(_arithmetic, _code))
 for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _extend(getattr(operator, _name), _MASK(_LANES, _LANES), partial(_compare, _code))
-for _function, _code in {abs: "fabs", math.sqrt: "sqrt", math.exp: "exp", np.rint: "rint"}.items():
+for _function, _code in {abs: "fabs", math.sqrt: "sqrt", np.rint: "rint"}.items():
     _extend(_function, _UNARY, partial(_call, f"llvm.{_code}.v{LANES}f64"))
 for _function in (operator.and_, operator.iand):
     _extend(_function, _MASK(_MASK, _MASK), ir.IRBuilder.and_)
@@ -122,6 +143,7 @@ _extend(operator.or_, _MASK(_MASK, _MASK), ir.IRBuilder.or_)
 _extend(operator.invert, _MASK(_MASK), lambda builder, a: builder.xor(a, _BITS([1] * LANES)))
 _extend(operator.pow, _BINARY, partial(_call, f"llvm.pow.v{LANES}f64"))
 _extend(operator.getitem, types.float64(_LANES, types.intp), ir.IRBuilder.extract_element)
+_extend(math.exp, _UNARY, _exp)
 _extend(min, _BINARY, partial(_prefer, "<"))
 _extend(max, _BINARY, partial(_prefer, ">"))
 

@@ -1,6 +1,6 @@
-"""The one small solver: Cholesky, in place, for the Gram matrix of a local fit.
+"""Small linear algebra: dot products, and Cholesky, in place, for the Gram matrix of a local fit.
 
-These functions use the leading `size` rows and columns, and only the lower triangle. The factor of
+The solver uses the leading `size` rows and columns, and only the lower triangle. The factor of
 a leading block is the leading block of the factor, so one factorisation serves every lower degree.
 The factor's diagonal is kept as reciprocals. Entries may be numbers or, but for `factor`, `Lanes`.
 """
@@ -12,7 +12,7 @@ from typing import Any
 from numba import njit
 
 from estimators.arrays import Floats
-from estimators.lanes import where
+from estimators.lanes import LANES, every, load, total_of, where
 
 SINGULAR = 1e-10
 """A regressor counts as dependent on earlier ones when they explain all but this share of its sum
@@ -71,3 +71,21 @@ def solve(factored: Floats, size: int, vector: Floats) -> None:
         for k in range(row + 1, size):
             rest -= factored[k, row] * vector[k]
         vector[row] = rest * factored[row, row]
+
+
+@_inlined
+def dot(first: Floats, second: Floats) -> float:
+    """The sum of products of two arrays, over the length of the first."""
+    sums = every(0.0)
+    for start in range(0, len(first), LANES):
+        sums += load(first, start) * load(second, start)
+    return total_of(sums)
+
+
+@_inlined
+def total(values: Floats) -> float:
+    """The sum of an array."""
+    sums = every(0.0)
+    for start in range(0, len(values), LANES):
+        sums += load(values, start)
+    return total_of(sums)

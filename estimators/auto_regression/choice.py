@@ -15,16 +15,9 @@ from estimators.auto_regression.compiled import section
 from estimators.auto_regression.cover import centre_for, claim, next_free, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import STEP, Ladder
-from estimators.auto_regression.window import (
-    TRIWEIGHT,
-    dot,
-    new_window,
-    offset,
-    total,
-    weigh,
-    widen,
-)
+from estimators.auto_regression.window import TRIWEIGHT, new_window, offset, weigh, widen
 from estimators.lanes import LANES, LaneArray, Lanes, every, load, store
+from estimators.solver import dot, total
 
 PENALTY = (1.3, 0.9)
 """A degree of freedom costs this times log log n, for one input and for two, and at least C_p's

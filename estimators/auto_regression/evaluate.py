@@ -17,7 +17,6 @@ from estimators.auto_regression.window import (
     fit,
     new_window,
     terms,
-    total,
     weigh,
     weighted_sum,
     widen,
@@ -35,7 +34,7 @@ from estimators.lanes import (
     store,
     where,
 )
-from estimators.solver import solve
+from estimators.solver import solve, total
 
 NEGLIGIBLE = 0.08
 """A degree with a smaller share is not fitted. More saves time and makes the curve less smooth."""

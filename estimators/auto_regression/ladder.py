@@ -14,13 +14,11 @@ from estimators.auto_regression.window import (
     POWERS,
     Window,
     confine,
-    dot,
     fit,
     kernel_at,
     new_window,
     offset,
     terms,
-    total,
 )
 from estimators.lanes import (
     LANES,
@@ -34,7 +32,7 @@ from estimators.lanes import (
     store,
     where,
 )
-from estimators.solver import forward
+from estimators.solver import dot, forward, total
 
 STEP = 0.64
 """Each rung's bandwidth over the last one's. Nearer 1 is finer and slower."""

@@ -141,8 +141,11 @@ def quick_kernel(settings: Settings) -> int:
 
 def degrees_for(settings: Settings) -> NDArray[np.int64]:
     """The degrees to choose between."""
-    if settings.degree is not None:
-        return np.array([settings.degree])
+    return free_degrees(settings) if settings.degree is None else np.array([settings.degree])
+
+
+def free_degrees(settings: Settings) -> NDArray[np.int64]:
+    """The degrees to choose between if none were given."""
     cubic = settings.covariates <= MOST_CUBIC_COVARIATES[settings.inputs]
     return np.array([1, 3] if cubic else [1])
 

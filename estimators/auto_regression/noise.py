@@ -9,9 +9,10 @@ from estimators.arrays import Floats
 from estimators.auto_regression.compiled import helper, section
 from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
-from estimators.auto_regression.window import TRIWEIGHT, dot, new_window, total, weigh, weighted_sum
+from estimators.auto_regression.window import TRIWEIGHT, new_window, weigh, weighted_sum
 from estimators.cells.layout import FOLD_ROWS
 from estimators.lanes import LANES, counting, every, load, store, total_of, where
+from estimators.solver import dot, total
 
 SPENT = 1.2
 """The residual degrees of freedom that a unit of leverage costs: 2 tr(L) - tr(L^T L) over tr(L)."""

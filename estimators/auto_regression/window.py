@@ -25,7 +25,6 @@ from estimators.lanes import (
     load,
     registers,
     some,
-    total_of,
     where,
 )
 from estimators.solver import factor_dropping
@@ -96,24 +95,6 @@ def new_window(design: Design, degree: int) -> Window:
 def offset(difference: Lanes, period: float) -> Lanes:
     """A difference between two values of an input, the short way round if it is circular."""
     return difference - period * np.rint(difference * (1 / period)) if period else difference
-
-
-@inner
-def dot(first: Floats, second: Floats) -> float:
-    """The sum of products of two arrays."""
-    total = every(0.0)
-    for start in range(0, len(first), LANES):
-        total += load(first, start) * load(second, start)
-    return total_of(total)
-
-
-@inner
-def total(values: Floats) -> float:
-    """The sum of an array."""
-    sums = every(0.0)
-    for start in range(0, len(values), LANES):
-        sums += load(values, start)
-    return total_of(sums)
 
 
 @inner

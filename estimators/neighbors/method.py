@@ -5,7 +5,6 @@ cut off at the ends. With two it is accumulated from the coordinate-wise mid-ran
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,12 @@ from estimators.auto_regression.compiled import compiled
 from estimators.auto_regression.design import Design, design_of
 from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
 from estimators.auto_regression.grid import grid
-from estimators.auto_regression.method import AutoRegression, degrees_for, quick_kernel
+from estimators.auto_regression.method import (
+    AutoRegression,
+    degrees_for,
+    free_degrees,
+    quick_kernel,
+)
 from estimators.auto_regression.smoother import LONGEST, Smoother, smoother_for
 from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
@@ -59,7 +63,7 @@ class RankFit:
         self._data = design_of(cells, settings.period)
         cells, self._scales = ranked(cells)
         period, inputs = np.sign(settings.period), settings.inputs
-        kernel, free = quick_kernel(settings), degrees_for(replace(settings, degree=None))
+        kernel, free = quick_kernel(settings), free_degrees(settings)
 
         if settings.c is None:
             self._pilot = chooser = smoother_for(cells, period, kernel, free)
@@ -88,9 +92,9 @@ class RankFit:
         self._yang_stute = degree == 0 and inputs == 1
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
-        ranks = np.column_stack(
-            [scale.of(x) for scale, x in zip(self._scales, points.T, strict=True)]
-        )
+        ranks = np.empty_like(points)
+        for axis, scale in enumerate(self._scales):
+            ranks[:, axis] = scale.of(points[:, axis])
         results, pilot = self._fit.at(ranks, slope), self._pilot.at(ranks)
         # What the fit gives on average is what it makes of the pilot's curve.
         expected = self._refitted(self._pilot.at(self._centroids)[ESTIMATE, :, 0]).at(ranks)[
@@ -141,7 +145,7 @@ class RankFit:
         """The same fit, to other values than y at the centroids."""
         design, frame = self._fit.design, self._fit.frame
         products, middle = design.products.copy(), np.zeros(1)
-        products[-1, 0] = design.weight * np.nan_to_num(values)
+        products[-1, 0] = np.where(np.isfinite(values), design.weight * values, 0.0)
         design, frame = design._replace(products=products), frame._replace(middle=middle)
         return self._fit._replace(design=design, frame=frame)
 

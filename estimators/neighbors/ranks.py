@@ -4,12 +4,14 @@ Rows are never ranked as they arrive, since a rank is known only once the stream
 strip takes the interval of ranks that the weight before and in it marks out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
+from estimators.auto_regression.compiled import compiled
 from estimators.cells import Cells
 
 FINEST_PIECE = 1 / 4096
@@ -34,21 +36,50 @@ class Ranks(NamedTuple):
 
 def ranked(cells: Cells) -> tuple[Cells, list[Ranks]]:
     """The cells with each input replaced by its rank, and each input's F_n."""
-    mean, low, high = cells.mean.copy(), np.empty_like(cells.low), np.empty_like(cells.high)
-    total, scales = cells.weight.sum(), []
-    n = total / cells.weight2.sum() * total
-    for axis, slot in enumerate(cells.slot.T):
-        _, member, strip = np.unique(slot, return_index=True, return_inverse=True)
-        share = np.bincount(strip, cells.weight) / total
-        edges = np.concatenate([[0.0], share.cumsum()])
-        low[:, axis], high[:, axis] = edges[strip], edges[strip + 1]
-        mean[:, axis] = (low[:, axis] + high[:, axis]) / 2
-
-        first, last = cells.low[member, axis], cells.high[member, axis]
-        inset = np.where(first < last, np.minimum(share, 1 / n), share) / 2
-        ranks = np.column_stack([edges[:-1] + inset, edges[1:] - inset]).ravel()
-        scales.append(Ranks(np.column_stack([first, last]).ravel(), ranks, n))
+    mean, low, high = cells.mean.copy(), cells.low.copy(), cells.high.copy()
+    scales = [
+        Ranks(*_rank(cells.weight, cells.weight2, cells.slot, axis, mean, low, high))
+        for axis in range(low.shape[1])
+    ]
     return cells._replace(mean=mean, low=low, high=high), scales
+
+
+@compiled
+def _rank(
+    weight: Floats,
+    weight2: Floats,
+    slot: NDArray[np.int64],
+    axis: int,
+    mean: Floats,
+    low: Floats,
+    high: Floats,
+) -> tuple[Floats, Floats, float]:
+    """Move one input's `mean`, `low` and `high` onto its ranks, and give the parts of `Ranks`."""
+    strips, total, squares = 0, 0.0, 0.0
+    for cell in range(len(weight)):
+        strips = max(strips, slot[cell, axis] + 1)
+        total, squares = total + weight[cell], squares + weight2[cell]
+    n = total / squares * total
+    mass, edges = np.zeros(strips), np.zeros(strips + 1)
+    values, ranks = np.empty(2 * strips), np.empty(2 * strips)
+    for cell in range(len(weight)):
+        strip = slot[cell, axis]
+        mass[strip] += weight[cell]
+        values[2 * strip], values[2 * strip + 1] = low[cell, axis], high[cell, axis]
+
+    knots = 0
+    for strip in range(strips):
+        share, first, last = mass[strip] / total, values[2 * strip], values[2 * strip + 1]
+        edges[strip + 1] = edges[strip] + share
+        if mass[strip]:
+            inset = (min(share, 1 / n) if first < last else share) / 2
+            values[knots], ranks[knots] = first, edges[strip] + inset
+            values[knots + 1], ranks[knots + 1] = last, edges[strip + 1] - inset
+            knots += 2
+    for cell in range(len(weight)):
+        low[cell, axis], high[cell, axis] = edges[slot[cell, axis]], edges[slot[cell, axis] + 1]
+        mean[cell, axis] = (low[cell, axis] + high[cell, axis]) / 2
+    return values[:knots], ranks[:knots], n
 
 
 def spread(cells: Cells, width: float) -> tuple[Cells, NDArray[np.intp]]:
@@ -59,22 +90,40 @@ def spread(cells: Cells, width: float) -> tuple[Cells, NDArray[np.intp]]:
     """
     lengths = cells.high[:, 0] - cells.low[:, 0]
     counts = np.maximum(np.ceil(lengths / max(width, FINEST_PIECE)), 1).astype(np.intp)
-    cell = np.repeat(np.arange(len(counts)), counts)
-    slot = np.arange(len(cell))
-    pieces = counts[cell]
-    along = (slot - (counts.cumsum() - counts)[cell] + 0.5) / pieces - 0.5
-
-    # A uniform variable's range is the root of 12 times its standard deviation.
-    size = np.sqrt(cells.scatter[:, 0, 0]) * np.sqrt(cells.weight / 12)
-    rise = np.divide(cells.scatter[:, 0, 1], size, out=np.zeros(len(size)), where=size > 0)
-    mean = cells.mean[cell] + along[:, None] * np.column_stack([lengths, rise])[cell]
-    half = (lengths[cell] / pieces / 2)[:, None]
+    cell = np.arange(len(counts)).repeat(counts)
+    mean, low, high = _pieces(cells.weight, cells.mean, cells.scatter, lengths, counts, len(cell))
     return cells._replace(
-        weight=cells.weight[cell] / pieces,
-        weight2=cells.weight2[cell] / pieces,
+        weight=(cells.weight / counts)[cell],
+        weight2=(cells.weight2 / counts)[cell],
         mean=mean,
         scatter=np.zeros((len(cell), 2, 2)),
-        low=mean[:, :1] - half,
-        high=mean[:, :1] + half,
-        slot=slot[:, None],
+        low=low,
+        high=high,
+        slot=np.arange(len(cell))[:, None],
     ), cell
+
+
+@compiled
+def _pieces(
+    weight: Floats,
+    mean: Floats,
+    scatter: Floats,
+    lengths: Floats,
+    counts: NDArray[np.intp],
+    total: int,
+) -> tuple[Floats, Floats, Floats]:
+    """The mean, low and high of each piece."""
+    centres, low, high = np.empty((total, 2)), np.empty((total, 1)), np.empty((total, 1))
+    piece = 0
+    for cell in range(len(counts)):
+        # A uniform variable's range is the root of 12 times its standard deviation.
+        size = math.sqrt(scatter[cell, 0, 0]) * math.sqrt(weight[cell] / 12)
+        rise = scatter[cell, 0, 1] / size if size > 0 else 0.0
+        half = lengths[cell] / counts[cell] / 2
+        for step in range(counts[cell]):
+            along = (step + 0.5) / counts[cell] - 0.5
+            centres[piece, 0] = centre = mean[cell, 0] + along * lengths[cell]
+            centres[piece, 1] = mean[cell, 1] + along * rise
+            low[piece, 0], high[piece, 0] = centre - half, centre + half
+            piece += 1
+    return centres, low, high

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from estimators import Regression, VaryingCoefficient
 from estimators.auto_regression.choice import fixed_plan
 from estimators.auto_regression.design import design_of
 from estimators.auto_regression.evaluate import ESTIMATE, SLOPE, VARIANCE, evaluate
@@ -99,3 +100,16 @@ def test_pooled_cells_have_the_moments_of_their_observations():
         np.testing.assert_allclose(
             cells.fold_sum[cell, 0], weights * first_fold @ centred[:, 2:], atol=1e-9
         )
+
+
+@pytest.mark.parametrize(("inputs", "covariates"), [(1, 0), (1, 2), (2, 0)])
+def test_a_point_has_the_same_estimate_whichever_points_are_asked_for_with_it(inputs, covariates):
+    rows = tied_rows(inputs, covariates, n=150, distinct=500)
+    estimator = VaryingCoefficient() if covariates else Regression()
+    estimator.update(*([rows.x, rows.covariates] if covariates else [rows.x]), rows.y)
+    points = np.random.default_rng(0).uniform(49, 54, (43, inputs))
+    together = estimator.snapshot(points)
+    assert 0 < np.isnan(together.estimate).mean() < 0.8
+    for name in ("estimate", "upper", "residual_sd"):
+        alone = [getattr(estimator.snapshot(point[None]), name)[0] for point in points]
+        np.testing.assert_array_equal(getattr(together, name), alone)

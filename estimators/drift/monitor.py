@@ -95,8 +95,9 @@ class Monitor:
         """Test the latest rows against the earlier ones, and fit a curve to the latest."""
         settings, window, count = self._settings, self._settings.drift, self._count
         oldest = count % window if count >= window else 0
-        order = np.r_[window : min(count, 2 * window), oldest : min(count, window), :oldest]
-        rows = Rows.from_table(self._store[:, order].T, settings.inputs)
+        runs = (window, min(count, 2 * window)), (oldest, min(count, window)), (0, oldest)
+        table = np.concatenate([self._store[:, start:stop] for start, stop in runs], axis=1)
+        rows = Rows.from_table(table.T, settings.inputs)
         drift = Drift(0.0, False, None, None, 0, None, np.empty(0), min(count, window))
         kept = window / max(self._memory[0], window)
         if count >= FEWEST_ROWS and (found := largest_difference(settings, rows, kept)):

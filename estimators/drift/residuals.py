@@ -5,13 +5,18 @@ lose what a quadratic in x explains. What is left of the mark is then unrelated 
 the distribution of x alone cannot make it agree with what is left of y.
 """
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from estimators.arrays import Floats
+from estimators.auto_regression.compiled import inner
+from estimators.lanes import LANES, load, store
 from estimators.method import Rows
+from estimators.solver import dot, total
 
 LEAF_ROWS = 48
 """The fewest rows in a leaf. Fewer follow a sharper curve, and give noisier residuals."""
@@ -26,37 +31,39 @@ def _shuffle(count: int) -> np.ndarray:
     return np.argsort(np.arange(count) * 0.6180339887498949 % 1.0)
 
 
+def sorted_order(values: Floats) -> np.ndarray:
+    """The rows in order of one input, with recent and earlier ones mixed among ties."""
+    order = _shuffle(len(values))
+    return order[values[order].argsort()]
+
+
 def _leaves(x: Floats, levels: int) -> np.ndarray:
     """An order of the rows in which 2^levels equal runs are the leaves of a k-d tree."""
     order, (count, inputs) = _shuffle(len(x)), x.shape
-    if inputs == 1:
-        return order[np.argsort(x[order, 0])]
     for level in range(levels):
         node = (np.arange(count) << level) // count
         order = order[np.lexsort((x[order, level % inputs], node))]
     return order
 
 
+class Leaves(NamedTuple):
+    """Leaf k is `order[edges[k] : edges[k + 1]]`."""
+
+    order: np.ndarray
+    edges: np.ndarray
+
+
+def leaves_of(rows: Rows, by_first_input: np.ndarray) -> Leaves:
+    """Split the rows, given the `sorted_order` of their first input."""
+    count, inputs = rows.x.shape
+    regressors = (1 + inputs) * (1 + rows.covariates.shape[1]) + inputs
+    levels = max(0, (count // max(LEAF_ROWS, 4 * regressors)).bit_length() - 1)
+    order = by_first_input if inputs == 1 else _leaves(rows.x, levels)
+    return Leaves(order, -(-np.arange(2**levels + 1) * count // 2**levels))
+
+
 @njit(cache=True, error_model="numpy")
-def _sweep(columns: Floats, regressors: int, edges: np.ndarray) -> None:
-    """In each leaf, take from every later column what the first `regressors` explain."""
-    for leaf in range(len(edges) - 1):
-        start, stop = np.uint64(edges[leaf]), np.uint64(edges[leaf + 1])
-        for pivot in range(regressors):
-            squares = 0.0
-            for row in range(start, stop):
-                squares += columns[pivot, row] * columns[pivot, row]
-            if squares < 1e-10:
-                continue
-            for column in range(pivot + 1, len(columns)):
-                product = 0.0
-                for row in range(start, stop):
-                    product += columns[pivot, row] * columns[column, row]
-                for row in range(start, stop):
-                    columns[column, row] -= product / squares * columns[pivot, row]
-
-
-def residuals(rows: Rows, sizes: list[int]) -> tuple[Floats, Floats, Floats]:
+def residuals(rows: Rows, leaves: Leaves, sizes: np.ndarray) -> tuple[Floats, Floats, Floats]:
     """What is left of y over its noise, that noise, and what is left of each mark.
 
     Marks are shaped (sizes, 1 + covariates, rows): being among the latest `size` rows, alone and
@@ -64,31 +71,87 @@ def residuals(rows: Rows, sizes: list[int]) -> tuple[Floats, Floats, Floats]:
     """
     count, inputs = rows.x.shape
     width = 1 + rows.covariates.shape[1]
-    regressors = (1 + inputs) * width + inputs
-    levels = max(0, (count // max(LEAF_ROWS, 4 * regressors)).bit_length() - 1)
-    order = _leaves(rows.x, levels)
-    edges = -(-np.arange(2**levels + 1) * count // 2**levels)
-    lengths = np.diff(edges)
+    residual, noise, marks = np.empty(count), np.empty(count), np.empty((len(sizes), width, count))
+    # A leaf's columns are z = (1, covariates), z times each input, each input squared, y, marks.
+    squared = (1 + inputs) * width
+    y = squared + inputs
+    most = count // (len(leaves.edges) - 1) + 1
+    columns = np.empty((y + 1 + len(sizes) * width, most))
 
-    def leaf_mean(values: Floats) -> Floats:
-        return np.repeat(np.add.reduceat(values, edges[:-1], axis=-1) / lengths, lengths, axis=-1)
+    for leaf in range(len(leaves.edges) - 1):
+        members = leaves.order[leaves.edges[leaf] : leaves.edges[leaf + 1]]
+        length, weight = len(members), 0.0
+        for j in range(1, width):
+            _standardise(rows.covariates[:, j - 1], members, columns[j])
+        for axis in range(inputs):
+            _standardise(rows.x[:, axis], members, columns[squared + axis])
+        spread = _standardise(rows.y, members, columns[y])
+        for place in range(length):
+            weight += rows.weights[members[place]]
 
-    data = np.clip(np.vstack([rows.x.T, rows.covariates.T, rows.y])[:, order], -1e100, 1e100)
-    data -= np.repeat(data[:, edges[:-1]], lengths, axis=1)  # exact for a constant, unlike the mean
-    data -= leaf_mean(data)
-    spread = np.sqrt(leaf_mean(data * data))
-    data /= np.where(spread > 0, spread, 1.0)
+        root = columns[0]
+        for place in range(length):
+            root[place] = math.sqrt(rows.weights[members[place]] / (weight / length))
+            columns[y, place] *= root[place]
+        for j in range(width):
+            for place in range(length if j else 0):
+                columns[j, place] *= root[place]
+            for axis in range(inputs):
+                _multiply(
+                    columns[j], columns[squared + axis], columns[(1 + axis) * width + j], length
+                )
+            for size in range(len(sizes)):
+                mark = columns[y + 1 + size * width + j]
+                for place in range(length):
+                    mark[place] = columns[j, place] * (members[place] >= count - sizes[size])
+        for axis in range(inputs):
+            x = columns[squared + axis]
+            _multiply(x, columns[(1 + axis) * width], x, length)
+        _sweep(columns, y, length)
 
-    x, factors = data[:inputs], np.vstack([np.ones(count), data[inputs:-1]])
-    marks = [factors * (order >= count - size) for size in sizes]
-    columns = np.vstack([factors, *(factors * column for column in x), x * x, data[-1], *marks])
-    weights = rows.weights[order]
-    columns = np.ascontiguousarray(columns * np.sqrt(weights / leaf_mean(weights)))
-    _sweep(columns, regressors, edges)
+        left = columns[y][:length]
+        level = max(math.sqrt(dot(left, left) / length), NOISE_FLOOR)
+        for place in range(length):
+            residual[members[place]], noise[members[place]] = left[place] / level, level * spread
+        for size in range(len(sizes)):
+            for j in range(width):
+                for place in range(length):
+                    marks[size, j, members[place]] = columns[y + 1 + size * width + j, place]
+    return residual, noise, marks
 
-    left = columns[regressors:]
-    noise = np.maximum(np.sqrt(leaf_mean(left[0] * left[0])), NOISE_FLOOR)
-    left[0] /= noise
-    result = np.empty((len(left) + 1, count))
-    result[0, order], result[1:, order] = noise * spread[-1], left
-    return result[1], result[0], result[2:].reshape(len(sizes), width, count)
+
+@inner
+def _standardise(values: Floats, members: np.ndarray, column: Floats) -> float:
+    """Fill `column` with a leaf's values, at mean 0 and variance 1. Return their spread."""
+    column, first = column[: len(members)], min(max(values[members[0]], -1e100), 1e100)
+    for place in range(len(members)):
+        # Taking away the first is exact for a constant, unlike the mean.
+        column[place] = min(max(values[members[place]], -1e100), 1e100) - first
+    mean = total(column) / len(column)
+    for place in range(0, len(column), LANES):
+        store(column, place, load(column, place) - mean)
+    spread = math.sqrt(dot(column, column) / len(column))
+    for place in range(0, len(column) if spread > 0 else 0, LANES):
+        store(column, place, load(column, place) / spread)
+    return spread
+
+
+@inner
+def _multiply(first: Floats, second: Floats, product: Floats, length: int) -> None:
+    for place in range(0, length, LANES):
+        store(product, place, load(first, place) * load(second, place))
+
+
+@inner
+def _sweep(columns: Floats, regressors: int, length: int) -> None:
+    """Take from every later column what the first `regressors` explain."""
+    for pivot in range(regressors):
+        regressor = columns[pivot][:length]
+        squares = dot(regressor, regressor)
+        if squares < 1e-10:
+            continue
+        for later in range(pivot + 1, len(columns)):
+            column = columns[later][:length]
+            slope = dot(regressor, column) / squares
+            for place in range(0, length, LANES):
+                store(column, place, load(column, place) - slope * load(regressor, place))

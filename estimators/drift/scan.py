@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from estimators.arrays import Floats
-from estimators.drift.residuals import residuals
+from estimators.drift.residuals import Leaves, leaves_of, residuals, sorted_order
 from estimators.method import Rows
 from estimators.settings import Settings
 from estimators.snapshot import Drift
@@ -166,26 +166,48 @@ def _shift_in_share(bins: np.ndarray, weights: Floats, size: int) -> tuple[float
     return math.sqrt(best[0]), best[1], best[2], best[3]
 
 
-def _bins(values: Floats) -> np.ndarray:
+@njit(cache=True, error_model="numpy")
+def _bins(values: Floats, order: np.ndarray) -> np.ndarray:
     """Each value's quantile bin. Tied values share one, and a heavy tie has one to itself."""
-    order = np.argsort(values)
-    starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
-    lengths = np.diff(starts, append=len(values))
-    bins = np.empty(len(values), np.int64)
-    bins[order] = np.repeat((2 * starts + lengths) * BINS // (2 * len(values)), lengths)
+    count = len(values)
+    bins, start, here = np.empty(count, np.int64), 0, 0
+    for stop in range(1, count + 1):
+        if stop == count or values[order[stop]] != values[order[start]]:
+            while (start + stop) * BINS >= (here + 1) * 2 * count:
+                here += 1
+            for place in range(start, stop):
+                bins[order[place]] = here
+            start = stop
     return bins
+
+
+class Sample(NamedTuple):
+    """The rows, with what every scan of them needs."""
+
+    rows: Rows
+    bins: list[np.ndarray]
+    """For each input."""
+    leaves: Leaves | None
+    """None for a density."""
+    ordered: int
+    """How many of the last rows are consecutive."""
+    kept: float
+    """The share of the earlier rows that was sampled."""
 
 
 Found = tuple[Candidate, int, int, int]
 """With the input, the number of latest rows, and the coefficient."""
 
 
-def _mean_candidates(
-    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int, kept: float
-) -> Iterator[Found]:
-    residual, noise, marks = residuals(rows, sizes)
-    usual = 2 * float(np.sort(noise)[-1 - np.count_nonzero(noise) // 10])
-    lags = autocorrelation(np.clip(residual[-ordered:], -CLIP, CLIP))
+def _mean_candidates(sample: Sample, sizes: list[int]) -> Iterator[Found]:
+    rows, bins, leaves, ordered, kept = sample
+    assert leaves is not None
+    residual, noise, marks = residuals(rows, leaves, np.array(sizes))
+    levels = noise[leaves.order[leaves.edges[:-1]]]
+    rising = levels.argsort()
+    noise_in_order = levels[rising].repeat((leaves.edges[1:] - leaves.edges[:-1])[rising])
+    usual = 2 * float(noise_in_order[-1 - np.count_nonzero(noise) // 10])
+    lags = autocorrelation(residual[-ordered:].clip(-CLIP, CLIP))
     for index, own in enumerate(bins):
         for size, factors in zip(sizes, marks, strict=True):
             for coefficient, mark in enumerate(factors):
@@ -193,9 +215,8 @@ def _mean_candidates(
                 yield Candidate(*found), index, size, coefficient
 
 
-def _share_candidates(
-    rows: Rows, bins: list[np.ndarray], sizes: list[int], ordered: int, kept: float
-) -> Iterator[Found]:
+def _share_candidates(sample: Sample, sizes: list[int]) -> Iterator[Found]:
+    rows, bins, _, ordered, kept = sample
     # Both the level and the spread of an input can have memory.
     count = len(rows.y)
     ranks = [own[-ordered:] - (BINS - 1) / 2 for own in bins]
@@ -221,30 +242,32 @@ def _score(z: float, tests: float) -> float:
     return max(0.0, -math.log10(-math.expm1(-tests * math.erfc(z / math.sqrt(2)))))
 
 
-def _onset(settings: Settings, rows: Rows, found: Drift, shortest: int) -> int:
+def _onset(sample: Sample, found: Drift, shortest: int) -> int:
     """How many rows ago the change began: the split of the window that best explains it."""
+    rows = sample.rows
     values = rows.x[:, found.input]
     within = 1.0 * (np.clip(values, found.low, found.high) == values)
-    if settings.kind == "density":
+    if sample.leaves is None:
         series, counted = within - within.mean(), np.ones(len(within))
     else:
-        series, counted = np.clip(residuals(rows, [])[0], -CLIP, CLIP) * within, within
+        residual = residuals(rows, sample.leaves, np.empty(0, np.int64))[0]
+        series, counted = residual.clip(-CLIP, CLIP) * within, within
         if found.coefficient:
             covariate = rows.covariates[:, found.coefficient - 1]
             series *= np.sign(covariate - np.median(covariate[within > 0]))
-    longest = min(settings.drift, len(within) - shortest)
+    longest = min(sample.ordered, len(within) - shortest)
     sums, sizes = np.cumsum(series[::-1]), np.cumsum(counted[::-1])
     lead = (sums - sizes * sums[-1] / sizes[-1]) * np.sign(found.difference or 1.0)
     evidence = lead / np.sqrt(np.maximum(sizes * (sizes[-1] - sizes), 1))
     return shortest + int(np.argmax(evidence[shortest - 1 : longest]))
 
 
-def _scan(settings: Settings, rows: Rows, kept: float, sizes: list[int]) -> Drift | None:
-    search = _share_candidates if settings.kind == "density" else _mean_candidates
-    bins = [_bins(values) for values in rows.x.T]
-    candidates = list(search(rows, bins, sizes, min(len(rows.y), settings.drift), kept))
+def _scan(sample: Sample, sizes: list[int]) -> Drift | None:
+    search = _share_candidates if sample.leaves is None else _mean_candidates
+    candidates = list(search(sample, sizes))
     best, index, size, coefficient = max(candidates, key=lambda found: found[0].z)
-    values = rows.x[(bins[index] >= best.first) & (bins[index] <= best.last), index]
+    bins = sample.bins[index]
+    values = sample.rows.x[:, index][(bins >= best.first) & (bins <= best.last)]
     if not (best.z > 0 and len(values) and math.isfinite(best.difference)):
         return None
     score = _score(best.z, INDEPENDENT_RANGES * len(candidates))
@@ -268,10 +291,15 @@ def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | N
     fixed span matches. The score stays that of the fixed spans. `recent` is left to the caller.
     """
     sizes = sorted({min(settings.drift, 2 * len(rows.y) // 3) // span for span in SPANS})
+    inputs = list(np.ascontiguousarray(rows.x.T))
+    orders = [sorted_order(values) for values in inputs]
+    bins = [_bins(*pair) for pair in zip(inputs, orders, strict=True)]
+    leaves = None if settings.kind == "density" else leaves_of(rows, orders[0])
+    sample = Sample(rows, bins, leaves, min(len(rows.y), settings.drift), kept)
     with np.errstate(all="ignore"):
-        found = _scan(settings, rows, kept, sizes)
+        found = _scan(sample, sizes)
         if not (found and found.alarm):
             return found
-        size = _onset(settings, rows, found, max(sizes[0] // 2, 16))
-        refined = _scan(settings, rows, kept, [size]) or found
+        size = _onset(sample, found, max(sizes[0] // 2, 16))
+        refined = _scan(sample, [size]) or found
     return replace(refined, score=found.score, alarm=True, n=size)

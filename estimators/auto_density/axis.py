@@ -114,7 +114,7 @@ def _best_edges(
 
     def fit_on(scale: Scale) -> float:
         edges = bin_edges(ranges.starts, ranges.stops, *ends, *scale, max(bins // 4, TRIAL_BINS))
-        raw = rebin(ranges.weight[None], *ranges, edges)[0]
+        raw = rebin(ranges.weight.reshape(1, -1, 1), *ranges, edges).reshape(-1)
         return likelihood(raw, edges[1:] - edges[:-1], rows)
 
     scale = max(scales, key=fit_on) if len(scales) > 1 else scales[0]

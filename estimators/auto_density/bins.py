@@ -89,13 +89,30 @@ def bin_edges(
 
 @njit(cache=True, error_model="numpy")
 def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> Floats:
-    """Share each strip's column of `table` among the bins, giving (len(table), bins).
+    """Share (before, strips, after) values among the bins, giving (before, bins, after)."""
+    source, target, shares = _overlaps(starts, stops, weight, edges)
+    before, _, after = table.shape
+    binned = np.zeros((before, len(edges) - 1, after))
+    for line in range(before):
+        for k in range(len(shares)):
+            if after == 1:  # or starting the loop below would take most of the time
+                binned[line, target[k], 0] += shares[k] * table[line, source[k], 0]
+                continue
+            for column in range(after):
+                binned[line, target[k], column] += shares[k] * table[line, source[k], column]
+    return binned
+
+
+@njit(cache=True, error_model="numpy", inline="always")
+def _overlaps(starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> tuple:
+    """Each strip and bin that overlap, and the share of that strip that goes to that bin.
 
     Within a strip the cumulative weight is a monotone cubic whose slope at each end is the density
     there, so that the strips leave no staircase for the smoother to find.
     """
     count, bins = len(starts), len(edges) - 1
-    binned = np.zeros((len(table), bins))
+    source, target = np.empty(count + bins, np.uintp), np.empty(count + bins, np.uintp)
+    shares, found = np.empty(count + bins), 0
     place = 0
     for k in range(count):
         width = stops[k] - starts[k]
@@ -109,11 +126,10 @@ def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: F
             if place < bins - 1 and edges[place + 1] < stops[k]:
                 t = (edges[place + 1] - starts[k]) / width
                 share = t * t * (3 - 2 * t) + t * (1 - t) * (left * (1 - t) - right * t)
-            for line in range(len(table)):
-                binned[line, place] += (share - done) * table[line, k]
-            done = share
+            source[found], target[found], shares[found] = k, place, share - done
+            done, found = share, found + 1
             place += done < 1.0
-    return binned
+    return source, target, shares[:found]
 
 
 @njit(cache=True, error_model="numpy", inline="always")

@@ -11,8 +11,10 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numba import njit
 
 from estimators.arrays import Floats
+from estimators.cells import FOLDS
 
 Ends = Literal["reflected", "circular", "spikes"]
 """How an input's bins are smoothed. Spikes are left as they are."""
@@ -60,6 +62,7 @@ def smooth(folds: Floats, ends: Sequence[Ends], shares: Floats, rows: float) -> 
     """Smooth masses shaped (folds, bins of each input...), from a sample of `rows` and mass 1.
 
     `shares` is each fold's share of that whole sample, of which these bins may hold a part.
+    Overwrites `folds`.
     """
     families = [_family(size, end) for size, end in zip(folds.shape[1:], ends, strict=True)]
     total = folds.sum()
@@ -77,7 +80,8 @@ def smooth(folds: Floats, ends: Sequence[Ends], shares: Floats, rows: float) -> 
     gaussian = _outer([_gaussian(*pair) for pair in zip(families, bandwidth, strict=True)])
     # What a second pass of the filter would take away, T (1 - T), shows where the first is biased.
     unblur = _outer([family.unblur for family in families])
-    filtered = np.array([gain * unblur, gaussian, gain - gain2]) * spectrum
+    filtered = np.array([gain * unblur, gaussian, gain - gain2])
+    filtered *= spectrum
     sharp, gentle, bias = _transform(filtered, ends, inverse=True)
     gentle = np.maximum(gentle, 0.0)
     mass = np.minimum(np.maximum(sharp, LEASH[0] * gentle), LEASH[1] * gentle)
@@ -92,7 +96,7 @@ def smooth(folds: Floats, ends: Sequence[Ends], shares: Floats, rows: float) -> 
 def likelihood(raw: Floats, widths: Floats, rows: float) -> float:
     """How well one reflected input is fitted on these bins: Akaike's criterion, for each row."""
     size, total = len(raw), raw.sum()
-    spectrum = _transform(raw, ["reflected"], inverse=False)
+    spectrum = _transform(raw.copy(), ["reflected"], inverse=False)
     gain = _average_filter(
         [_family(size, "reflected")], spectrum * spectrum * (rows * size / total)
     )
@@ -146,20 +150,37 @@ def _inflation(folds: Floats, gain2: Floats, shares: Floats, noise: float) -> fl
     """How many times more the estimate varies than on independent rows, to judge by the folds."""
     if shares.max() > 0.75:
         return 1.0
-    folds = folds.reshape(len(shares), -1)
-    departures = folds - shares[:, None] * folds.sum(axis=0)
-    between = ((departures * departures) @ gain2.reshape(-1)).sum()
+    between = _between(folds.reshape(len(shares), -1), gain2.reshape(-1), shares)
     independent = noise * gain2.sum() * (1 - shares @ shares)
     return 1 + CAUTION * max(between / independent - CHANCE, 0.0)
 
 
+@njit(cache=True, error_model="numpy")
+def _between(folds: Floats, gain2: Floats, shares: Floats) -> float:
+    """The filtered sum of squares of each fold's departure from its share of the whole."""
+    total = 0.0
+    for k in range(len(gain2)):
+        whole = squares = 0.0
+        for fold in range(FOLDS):
+            whole += folds[fold, k]
+        for fold in range(FOLDS):
+            squares += (folds[fold, k] - shares[fold] * whole) ** 2
+        total += gain2[k] * squares
+    return total
+
+
 def _transform(array: Floats, ends: Sequence[Ends], inverse: bool) -> Floats:
-    """The last axes to or from orthonormal coefficients. Hartley's transform is its own inverse."""
+    """The last axes to or from orthonormal coefficients. Hartley's transform is its own inverse.
+
+    May overwrite `array`.
+    """
     import scipy.fftpack
 
     for axis, end in enumerate(ends, -len(ends)):
         if end == "reflected":
-            array = scipy.fftpack.dct(array, 3 if inverse else 2, axis=axis, norm="ortho")
+            array = scipy.fftpack.dct(
+                array, 3 if inverse else 2, axis=axis, norm="ortho", overwrite_x=True
+            )
         elif end == "circular":
             waves = np.fft.fft(array, axis=axis, norm="ortho")
             array = waves.real - waves.imag

@@ -1,6 +1,7 @@
 """A density fitted to cells: a mass for each bin and spike, and how to read it at any point."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,7 @@ def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     for ends in itertools.product(*map(_parts, axes)):
         block, where = table, []
         for number, (axis, end) in enumerate(zip(axes, ends, strict=True)):
-            block = _binned(block.swapaxes(1 + number, -1), axis, end).swapaxes(1 + number, -1)
+            block = _binned(block, 1 + number, axis, end)
             where.append(slice(axis.bins, None) if end == "spikes" else slice(axis.bins))
         if block.any():
             mass[*where], error[*where], bandwidth = smooth(block, ends, shares, rows)
@@ -99,14 +100,15 @@ def _parts(axis: Axis) -> list[Ends]:
     return [*parts, "spikes"] if axis.spikes.size else parts
 
 
-def _binned(table: Floats, axis: Axis, ends: Ends) -> Floats:
-    """Turn the last dimension of the table from strips into bins, or into spikes."""
+def _binned(table: Floats, dimension: int, axis: Axis, ends: Ends) -> Floats:
+    """Turn one dimension of the table from strips into bins, or into spikes."""
     if ends == "spikes":
-        return table[..., axis.spiked]
+        return table.compress(axis.spiked, dimension)
     if axis.spikes.size:
-        table = table[..., ~axis.spiked]
-    flat = np.ascontiguousarray(table).reshape(-1, table.shape[-1])
-    return rebin(flat, *axis.ranges, axis.edges).reshape(*table.shape[:-1], axis.bins)
+        table = table.compress(~axis.spiked, dimension)
+    before, after = table.shape[:dimension], table.shape[dimension + 1 :]
+    lines = table.reshape(math.prod(before), -1, math.prod(after))
+    return rebin(lines, *axis.ranges, axis.edges).reshape(*before, axis.bins, *after)
 
 
 def _marginal(mass: Floats, axis: int) -> Floats:

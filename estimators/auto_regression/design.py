@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import compiled, inner, section
 from estimators.cells import Cells
 from estimators.lanes import LANES, Lanes, as_lanes, every, load, store, where
 from estimators.solver import factor_dropping
@@ -68,13 +68,40 @@ class Design(NamedTuple):
 
 def design_of(cells: Cells, period: Floats) -> tuple[Design, Frame]:
     """Restate one or more cells."""
-    placing = _place(cells.weight, cells.mean, cells.low, cells.high, cells.slot)
-    median, span, bulk, x, extent = placing
-    middle, *sums = _restate(cells.weight, cells.weight2, cells.mean, cells.scatter, len(span))
-    return Design(x, extent, period / span, *sums), Frame(median, span, middle, bulk)
+    arrays = _arrays(
+        cells.weight,
+        cells.weight2,
+        cells.mean,
+        cells.scatter,
+        cells.low,
+        cells.high,
+        cells.slot,
+        period,
+    )
+    return Design._make(arrays[4:]), Frame._make(arrays[:4])
 
 
 @compiled
+def _arrays(
+    weight: Floats,
+    weight2: Floats,
+    mean: Floats,
+    scatter: Floats,
+    low: Floats,
+    high: Floats,
+    slot: NDArray[np.int64],
+    period: Floats,
+) -> tuple:
+    """The parts of the `Frame`, then those of the `Design`. numba is slow to return named ones."""
+    median, span, bulk, x, extent = _place(weight, mean, low, high, slot)
+    middle, sums = _restate(weight, weight2, mean, scatter, len(span))
+    turn = np.empty(len(span))
+    for axis in range(len(span)):
+        turn[axis] = period[axis] / span[axis]
+    return (median, span, middle, bulk, x, extent, turn, *sums)
+
+
+@section
 def _place(
     weight: Floats, mean: Floats, low: Floats, high: Floats, slot: NDArray[np.int64]
 ) -> tuple:
@@ -129,7 +156,7 @@ def _quantile(mass: Floats, value: Floats, below: float) -> float:
     return value[-1]
 
 
-@compiled
+@section
 def _restate(
     weights: Floats, weights2: Floats, mean: Floats, scatter: Floats, inputs: int
 ) -> tuple:
@@ -194,4 +221,4 @@ def _restate(
                     product += block[row, i] * block[row, j]
                 store(products[i, j], cell, product)
                 store(rows[j, i], cell, block[j, i])
-    return middle, weight, unit, rows, products, pure_error, trend, observations
+    return middle, (weight, unit, rows, products, pure_error, trend, observations)

@@ -9,6 +9,7 @@ from estimators.arrays import Floats
 from estimators.auto_regression.choice import Plan, plan_at
 from estimators.auto_regression.compiled import called, compiled, section
 from estimators.auto_regression.design import Design, Frame
+from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import (
     REACH,
     TRIWEIGHT,
@@ -56,14 +57,14 @@ def evaluate(
     degrees: NDArray[np.int64],
     plan: Plan,
     variance: Floats,
-    places: Floats,
-    radius: Floats,
+    points: Floats,
     inflation: float,
 ) -> Floats:
-    """(4 + inputs, points, 1 + q) in the user's units, at what `locate` gave. NaN without data.
+    """(4 + inputs, points, 1 + q) in the user's units. NaN without data.
 
     The variance is multiplied by `inflation`. Points in order of their first input are quickest.
     """
+    places, radius = locate(design, frame, points)
     inputs, count = design.x.shape
     width = len(design.rows)
     results = np.empty((SLOPE + inputs, len(radius), width))

@@ -13,7 +13,6 @@ from estimators.auto_regression.evaluate import evaluate
 from estimators.auto_regression.grid import grid
 from estimators.auto_regression.ladder import Ladder, descend
 from estimators.auto_regression.pooling import pooled
-from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import widest
 from estimators.cells import Cells
 
@@ -72,10 +71,9 @@ class Smoother(NamedTuple):
         """As `evaluate`. A local constant has no slope, so a line stands in where one is wanted."""
         design, frame = self.design, self.frame
         degrees = np.maximum(self.degrees, 1) if slope else self.degrees
-        places = locate(design, frame, points)
         inflation = self.inflation * (1 + self.unseen)
         return evaluate(
-            design, frame, self.kernel, degrees, self.plan, self.variance, *places, inflation
+            design, frame, self.kernel, degrees, self.plan, self.variance, points, inflation
         )
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

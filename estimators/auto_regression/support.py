@@ -7,9 +7,10 @@ holds many observations, the void itself should have held some.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
+from estimators.auto_regression.compiled import compiled, inner, section
 from estimators.auto_regression.design import Design, Frame, placed
 from estimators.auto_regression.window import first_above, index, offset, reached
 from estimators.lanes import (
@@ -39,6 +40,16 @@ OVERHANG = 0.15
 
 
 @compiled
+def unsupported(design: Design, frame: Frame, points: Floats) -> NDArray[np.bool_]:
+    """Which points are in a gap or beyond the data."""
+    _, radius = locate(design, frame, points)
+    blank = np.empty(len(points), np.bool_)
+    for place in range(len(points)):
+        blank[place] = math.isnan(radius[place])
+    return blank
+
+
+@section
 def locate(design: Design, frame: Frame, points: Floats) -> tuple[Floats, Floats]:
     """The points in the design's units, (inputs, points), and the radius about each that takes in
     two cells. The radius is NaN in a gap and beyond the data.

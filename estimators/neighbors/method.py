@@ -21,7 +21,7 @@ from estimators.auto_regression.method import (
     quick_kernel,
 )
 from estimators.auto_regression.smoother import LONGEST, Smoother, smoother_for
-from estimators.auto_regression.support import locate
+from estimators.auto_regression.support import unsupported
 from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
 from estimators.cells import Cells
 from estimators.kernels import KERNELS
@@ -109,7 +109,7 @@ class RankFit:
         results[RESIDUAL_SD] = pilot[RESIDUAL_SD]
         for axis in range(ranks.shape[1] if slope else 0):
             results[SLOPE + axis, :, 0] *= self._density(ranks, axis)
-        results[:, np.isnan(locate(*self._data, points)[1])] = np.nan
+        results[:, unsupported(*self._data, points)] = np.nan
         return results
 
     def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,6 @@ from estimators.auto_regression.design import design_of
 from estimators.auto_regression.evaluate import ESTIMATE, SLOPE, VARIANCE, evaluate
 from estimators.auto_regression.ladder import descend
 from estimators.auto_regression.pooling import pooled
-from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import TRIWEIGHT
 from estimators.cells import CellStore
 from estimators.method import Rows
@@ -54,8 +53,8 @@ def test_value_slope_and_variance_are_those_of_least_squares(inputs, covariates,
     rows, bandwidth = tied_rows(inputs, covariates), np.array([0.4, 0.5])[:inputs]
     design, frame = design_of(cells_of(rows), np.full(inputs, float(period)))
     points, noise = rows.x[:6].copy(), np.full(len(design.weight), 4.0)
-    plan, places = fixed_plan(bandwidth / frame.span), locate(design, frame, points)
-    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, *places, 1.0)
+    plan = fixed_plan(bandwidth / frame.span)
+    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, points, 1.0)
 
     for place, point in enumerate(points):
         weights = naive_weights(rows, point, bandwidth, degree, period)

@@ -67,7 +67,14 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, _BITS if vector == _MASK else _FLOATS)
 
 
+def _keep_loops_rolled(builder: Any) -> None:
+    """Loops over lanes are short and full already. Unrolled, they compile and run more slowly."""
+    if not hasattr(builder.function, "unrolled"):
+        builder.function.attributes.add("optsize")
+
+
 def _repeat(builder: Any, value: Any) -> Any:
+    _keep_loops_rolled(builder)
     single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT32(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INT32, LANES)(None))
 
@@ -150,6 +157,12 @@ _extend(max, _BINARY, partial(_prefer, ">"))
 
 def _primitive(signature: Any, emit: Callable[..., Any]) -> tuple:
     return signature, lambda context, builder, _, values: emit(builder, *values)
+
+
+@_intrinsic
+def unroll_loops(_: Any) -> tuple:
+    """Let LLVM unroll and copy the calling function's loops. Call it before any use of lanes."""
+    return _primitive(types.none(), lambda builder: setattr(builder.function, "unrolled", True))
 
 
 @_intrinsic
@@ -294,7 +307,7 @@ def as_lanes(_: Any, array: Any) -> tuple | None:
 def registers(_: Any, count: Any) -> tuple | None:
     """A `LaneArray` of a constant length, filled with zeros, that lasts until the caller returns.
 
-    LLVM holds it in registers if it can unroll every loop that indexes it.
+    LLVM holds it in registers if every loop that indexes it is unrolled in full.
     """
     kind = types.Array(_LANES, 1, "C")
 

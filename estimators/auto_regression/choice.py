@@ -15,7 +15,15 @@ from estimators.auto_regression.compiled import section
 from estimators.auto_regression.cover import centre_for, claim, next_free, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import STEP, Ladder
-from estimators.auto_regression.window import TRIWEIGHT, new_window, offset, weigh, widen
+from estimators.auto_regression.window import (
+    REACH,
+    TRIWEIGHT,
+    new_window,
+    offset,
+    reached,
+    weigh,
+    widen,
+)
 from estimators.lanes import LANES, LaneArray, Lanes, every, load, store
 from estimators.solver import dot, total
 
@@ -104,7 +112,7 @@ def choose(
         slots, _ = widen(
             design, window, slots, design.observations, min(FEWEST_OBSERVATIONS, n / 3)
         )
-        start, stop = int(window.cells[0]), int(window.cells[int(slots) - 1]) + 1
+        start, stop = reached(design, window.point[0], REACH[TRIWEIGHT] * window.bandwidth[0])
         for cell in range(start, stop):
             near[cell] = near_noise[cell] = 0.0
         for slot in range(slots):

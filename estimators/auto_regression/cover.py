@@ -87,19 +87,21 @@ def claim(
     number: int,
     values: Floats,
 ) -> tuple[int, float]:
-    """Give the free cells near `centre` to window `number`.
+    """Give cell `first`, and the free cells near `centre`, to window `number`.
 
     Return the block after the last that could hold one, and the sum of their `values`.
     """
     end = design.x[0, centre] + SHARED * window.bandwidth[0][0]
-    block, total = first // LANES, every(0.0)
-    while block < len(owners) and (design.period[0] or design.extent[0, 0, block * LANES] <= end):
-        near = _near(design, window, block, centre, SHARED) | (counting(block * LANES) == first)
+    total = every(0.0)
+    for block in range(first // LANES, len(owners)):
+        start = block * LANES
+        if start > first and design.extent[0, 0, start] > end and not design.period[0]:
+            return block, total_of(total)
+        near = _near(design, window, block, centre, SHARED) | (counting(start) == first)
         near &= owners[block] == FREE
         owners[block] = where(near, number, owners[block])
-        total += where(near, load(values, block * LANES), 0.0)
-        block += 1
-    return block, total_of(total)
+        total += where(near, load(values, start), 0.0)
+    return len(owners), total_of(total)
 
 
 @inner

@@ -163,15 +163,8 @@ def _settle(
     if inflation > 1:
         inflation = 1 + CAUTION * (max(inflation, noise.inflation(design, folds, widths)) - 1)
     unseen = UNSEEN_ERROR[inputs - 1] * (1 - (filled if inputs == 1 else filled * filled))
-    best = _lowest(risk, np.intp(0), np.intp(1))
-    return (
-        plan,
-        variance,
-        inflation,
-        unseen,
-        freedom,
-        (degrees[best % step], ladder.bandwidth[best // step]),
-    )
+    rung, degree = divmod(_lowest(risk, np.intp(0), np.intp(1)), step)
+    return plan, variance, inflation, unseen, freedom, (degrees[degree], ladder.bandwidth[rung])
 
 
 @inner

@@ -25,6 +25,7 @@ from estimators.lanes import (
     load,
     registers,
     some,
+    unroll_loops,
     where,
 )
 from estimators.solver import factor_dropping
@@ -114,15 +115,14 @@ def reached(design: Design, point: Lanes, radius: Lanes) -> tuple[int, int]:
     if design.period[0]:
         return index(0), index(len(design.weight))
     low, high = _ends(point, radius)
-    return index(first_above(design.extent[1, 0], low)), index(
-        first_above(design.extent[0, 0], high)
-    )
+    start, stop = first_above(design.extent[1, 0], low), first_above(design.extent[0, 0], high)
+    return index(start), index(stop)
 
 
 @inner
 def _ends(point: Lanes, radius: Lanes) -> tuple[float, float]:
     """An interval that holds all those of `radius` about a `point` that is not NaN."""
-    radius *= 1 + 1e-9
+    radius += 1e-9 * radius + 1e-15 * abs(point)  # A far stray would round its radius away.
     return least_of(min(math.inf, point - radius)), -least_of(min(math.inf, 0.0 - point - radius))
 
 
@@ -138,6 +138,7 @@ def kernel_at(kernel: int, u: Lanes) -> Lanes:
 @called
 def weigh(design: Design, kernel: int, window: Window) -> int:
     """Fill `cells`, `u` and `k`. Return the number of slots."""
+    unroll_loops()
     x, reach, last = design.x, REACH[kernel], len(design.x) - 1
     point, per_bandwidth, period = window.point[0], 1.0 / window.bandwidth[0], design.period[0]
     point2, per_bandwidth2 = window.point[last], 1.0 / window.bandwidth[last]
@@ -148,6 +149,7 @@ def weigh(design: Design, kernel: int, window: Window) -> int:
         low, high = _ends(busy, reach * window.bandwidth[1])
     slots, step = index(0), index(LANES if last else len(design.weight))
     for first in range(start, stop, step):
+        # With two inputs, pass over each block of cells that the second puts out of reach.
         second = load(x[last], first)
         if not some((second >= low) & (second <= high)):
             continue
@@ -246,6 +248,7 @@ def _sum_powers(window: Window, values: Floats, slots: int, degree: int) -> None
 
 @inner
 def _sum_up_to(window: Window, values: Floats, slots: int, degree: int, highest_b: int) -> None:
+    unroll_loops()
     sums = registers(49)
     for slot in range(slots):
         u, term = window.u[0, slot], window.k[slot] * values[window.cells[slot]]

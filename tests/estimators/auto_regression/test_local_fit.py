@@ -112,3 +112,15 @@ def test_a_point_has_the_same_estimate_whichever_points_are_asked_for_with_it(in
     for name in ("estimate", "upper", "residual_sd"):
         alone = [getattr(estimator.snapshot(point[None]), name)[0] for point in points]
         np.testing.assert_array_equal(getattr(together, name), alone)
+
+
+def test_how_far_off_a_stray_is_does_not_change_the_estimated_error():
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    y = np.sin(6 * x) + rng.normal(0, 0.3, 5000)
+    errors = []
+    for stray in (1e6, 1e70):
+        estimator = Regression()
+        estimator.update(np.append(x, [stray] * 5), np.append(y, [3.0] * 5))
+        errors.append(estimator.snapshot().mse)
+    assert errors[1] == pytest.approx(errors[0], rel=0.01)

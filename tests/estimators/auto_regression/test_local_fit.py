@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from estimators import Regression, VaryingCoefficient
 from estimators.auto_regression.choice import fixed_plan
 from estimators.auto_regression.design import design_of
 from estimators.auto_regression.evaluate import ESTIMATE, SLOPE, VARIANCE, evaluate
 from estimators.auto_regression.ladder import descend
 from estimators.auto_regression.pooling import pooled
-from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import TRIWEIGHT
 from estimators.cells import CellStore
 from estimators.method import Rows
@@ -53,8 +53,8 @@ def test_value_slope_and_variance_are_those_of_least_squares(inputs, covariates,
     rows, bandwidth = tied_rows(inputs, covariates), np.array([0.4, 0.5])[:inputs]
     design, frame = design_of(cells_of(rows), np.full(inputs, float(period)))
     points, noise = rows.x[:6].copy(), np.full(len(design.weight), 4.0)
-    plan, places = fixed_plan(bandwidth / frame.span), locate(design, frame, points)
-    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, *places)
+    plan = fixed_plan(bandwidth / frame.span)
+    results = evaluate(design, frame, TRIWEIGHT, np.array([degree]), plan, noise, points, 1.0)
 
     for place, point in enumerate(points):
         weights = naive_weights(rows, point, bandwidth, degree, period)
@@ -75,7 +75,7 @@ def test_a_rung_has_the_residuals_and_leverage_of_its_smoother_matrix(covariates
     ladder = descend(design, TRIWEIGHT, np.array([1, 3]), 1.5 / frame.span, 0.0)
 
     z = np.column_stack([np.ones(900), rows.covariates])
-    for candidate, degree in ((0, 1), (len(ladder.bandwidth), 3)):
+    for candidate, degree in enumerate((1, 3)):
         fits = [naive_weights(rows, [x], 1.5, degree)[: 1 + covariates] for x in range(12)]
         smoother = np.array([z[i] @ fits[i % 12] for i in range(900)])
         squares = ladder.misfit[candidate].sum() + (design.pure_error + design.trend).sum()
@@ -99,3 +99,28 @@ def test_pooled_cells_have_the_moments_of_their_observations():
         np.testing.assert_allclose(
             cells.fold_sum[cell, 0], weights * first_fold @ centred[:, 2:], atol=1e-9
         )
+
+
+@pytest.mark.parametrize(("inputs", "covariates"), [(1, 0), (1, 2), (2, 0)])
+def test_a_point_has_the_same_estimate_whichever_points_are_asked_for_with_it(inputs, covariates):
+    rows = tied_rows(inputs, covariates, n=150, distinct=500)
+    estimator = VaryingCoefficient() if covariates else Regression()
+    estimator.update(*([rows.x, rows.covariates] if covariates else [rows.x]), rows.y)
+    points = np.random.default_rng(0).uniform(49, 54, (43, inputs))
+    together = estimator.snapshot(points)
+    assert 0 < np.isnan(together.estimate).mean() < 0.8
+    for name in ("estimate", "upper", "residual_sd"):
+        alone = [getattr(estimator.snapshot(point[None]), name)[0] for point in points]
+        np.testing.assert_array_equal(getattr(together, name), alone)
+
+
+def test_how_far_off_a_stray_is_does_not_change_the_estimated_error():
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    y = np.sin(6 * x) + rng.normal(0, 0.3, 5000)
+    errors = []
+    for stray in (1e6, 1e70):
+        estimator = Regression()
+        estimator.update(np.append(x, [stray] * 5), np.append(y, [3.0] * 5))
+        errors.append(estimator.snapshot().mse)
+    assert errors[1] == pytest.approx(errors[0], rel=0.01)

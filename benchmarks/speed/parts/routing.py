@@ -20,7 +20,7 @@ from stream_app.engine.router import Router
 from stream_app.messages.avro import Schema
 from stream_app.messages.records import Records
 
-_MESSAGES = 20_000
+_OBSERVATIONS = 40_000
 _EPOCH = 1_800_000_000
 _FIELDS = [{"name": name, "type": "double"} for name in "xy"]
 _AVRO = Schema.parse([json.dumps({"type": "record", "name": "row", "fields": _FIELDS})])
@@ -43,6 +43,7 @@ class Form(NamedTuple):
     change: Callable[[int, Row], Row] = lambda number, row: row
     settings: Row | None = None
     keys: int = 64
+    rows: int = 1
     encode: Callable[[Row], bytes] = _json
 
 
@@ -66,25 +67,28 @@ _FORMS = (
     ),
     Form("Nested fields", lambda i, row: {"a": row}, {"x": "a.x", "y": "a.y"}),
     Form("Numbers as strings", lambda i, row: {name: str(row[name]) for name in row}),
-    Form("Columnar, 10 observations", lambda i, row: {name: [row[name]] * 10 for name in row}),
     Form("Avro", encode=_avro),
+    Form("Columnar, 10 observations", rows=10),
+    Form("Columnar, 1,000 observations", rows=1000),
 )
 
 
 def routing(stage: Stage) -> Iterator[Finding]:
     """The cost of decoding and routing other forms of message."""
-    columns = simulate(_MESSAGES)
-    rows = [{"x": x, "y": y} for x, y in zip(*(columns[n].tolist() for n in "xy"), strict=True)]
+    columns = simulate(_OBSERVATIONS)
     lines: list[list[Cell]] = []
     for form in _FORMS:
         stage.say(form.name)
         settings = model_settings(**MODELS["regression"].table | (form.settings or {}))
         router = Router([(Model(settings), fields_of(settings))], PARTITIONS, _AVRO.read)
-        keys = (key_name(i % form.keys).encode() for i in range(_MESSAGES))
-        values = (form.encode(form.change(i, row)) for i, row in enumerate(rows))
-        route = partial(router.route, Records.of([*zip(keys, values, strict=True)]), "", {0: 0})
-        if (kept := route().kept.total()) < _MESSAGES:
-            raise Failed(f"{form.name}: only {kept} observations were routed")
+        xs, ys = (columns[name].reshape(-1, form.rows).squeeze().tolist() for name in "xy")
+        messages = [
+            (key_name(i % form.keys).encode(), form.encode(form.change(i, {"x": x, "y": y})))
+            for i, (x, y) in enumerate(zip(xs, ys, strict=True))
+        ]
+        route = partial(router.route, Records.of(messages), "", {0: 0})
+        if (kept := route().kept.total()) != _OBSERVATIONS:
+            raise Failed(f"{form.name}: {kept} observations were routed")
         with on_contender_core():
-            lines.append([form.name, 1e9 * cpu_seconds(route) / kept])
+            lines.append([form.name, 1e9 * cpu_seconds(route, at_least=0.1) / kept])
     yield Table(["Message", "CPU ns an observation"], lines)

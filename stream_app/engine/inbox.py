@@ -1,6 +1,6 @@
 """A shard's rows between two checkpoints.
 
-Rows wait here, not in estimators: a row takes some 16 bytes and an estimator a thousand times
+Rows wait here, not in estimators: a row takes 16 to 40 bytes and an estimator a thousand times
 that, so memory does not depend on the number of keys, and a failed checkpoint has nothing to undo.
 
 A router sends each source partition's rows in order, from a point that has already arrived. So a

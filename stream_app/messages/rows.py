@@ -1,6 +1,6 @@
 """One model's usable rows, held in *runs*: rows that follow each other with one key and one time.
 
-A columnar message is a single run, so each of its rows takes no more room than its numbers.
+A columnar message makes long runs, so each of its rows takes little more room than its numbers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from stream_app.messages.columns import Floats, Integers, Labels
 RUN = np.dtype([("code", "<u4"), ("length", "<u4"), ("position", "<i8"), ("time", "<f8")])
 Runs = NDArray[np.void]
 
-_LONGEST_RUN = 4096  # so that any run fits in a parcel
+_LONGEST_RUN = 512  # so that any run fits in a parcel
 
 
 class Rows(NamedTuple):

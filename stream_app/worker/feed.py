@@ -81,5 +81,6 @@ async def deliveries(
             if batch.end > batch.start:
                 moved = True
                 yield tp, Delivery(tp, cursor, lap, batch)
-        if not (moved and any(cursor.lag for cursor in readers().values())):
+        unanswered = asked.keys() - batches.keys()  # their lag is no reason to ask again at once
+        if not (moved and any(at.lag for tp, at in readers().items() if tp not in unanswered)):
             await asyncio.sleep(_LINGER_SECONDS)

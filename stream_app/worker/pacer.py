@@ -49,13 +49,16 @@ class Pacer:
             while time.monotonic() < self._rested_at and self._may_rest():
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
-            if self.is_hurried(shard):
-                self._hurried[shard].clear()
+            if self._hurried_shards() == [shard]:  # several at once keep their spread
                 self._phases[shard] = self._rested_at  # a whole interval until the next
+            self._hurried[shard].clear()
             yield
 
+    def _hurried_shards(self) -> list[int]:
+        return [shard for shard, event in enumerate(self._hurried) if event.is_set()]
+
     def _may_rest(self) -> bool:
-        return self._behind() and not any(event.is_set() for event in self._hurried)
+        return self._behind() and not self._hurried_shards()
 
     async def slices(self, work: Iterator[Item]) -> AsyncIterator[list[Item]]:
         """Run `work` a slice at a time, and charge the time to the turn."""

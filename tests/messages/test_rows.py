@@ -80,6 +80,13 @@ def test_many_long_keys_go_in_parcels_that_any_broker_takes():
     assert [key for key, _ in by_key([decode_routed(p).open() for p in parcels])] == keys
 
 
+def test_a_long_run_of_wide_rows_goes_in_parcels_that_any_broker_takes():
+    places, values = np.arange(5000), np.ones((5000, 128))
+    parcels = pack(1, "s", False, Rows.of(["a"], 0 * places, places, np.ones(5000), values))
+    assert max(map(len, parcels)) < 1_000_000
+    assert sum(len(decode_routed(parcel).open().values) for parcel in parcels) == 5000
+
+
 @pytest.mark.parametrize(
     "change", [{"keys": []}, {"width": 1}, {"width": 0}, {"runs": b""}, {"values": b"odd"}], ids=str
 )

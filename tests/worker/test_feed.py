@@ -1,7 +1,11 @@
+import asyncio
 import random
+from types import SimpleNamespace
+
+import pytest
 
 from stream_app.kafka.cluster import Batch
-from stream_app.worker.feed import Cursor, Delivery
+from stream_app.worker.feed import Cursor, Delivery, deliveries
 
 
 def test_a_reader_gets_each_offset_once_and_in_order_whatever_faust_drops():
@@ -27,3 +31,29 @@ def test_a_reader_gets_each_offset_once_and_in_order_whatever_faust_drops():
 def test_a_batch_fetched_for_an_earlier_owner_is_not_admitted():
     before, now = Cursor(0, None), Cursor(0, None)
     assert not Delivery(None, before, 0, Batch(None, 0, 5, 0)).admit(now)
+
+
+@pytest.mark.parametrize(("asked", "lingers"), [(False, False), (True, True)])
+def test_a_lagging_partition_is_fetched_at_once_unless_it_did_not_answer(
+    monkeypatch, asked, lingers
+):
+    busy, lagging, sleeps = Cursor(0, None), Cursor(0, None), []
+    lagging.lag = 100
+
+    async def fetch(wanted):
+        return {"busy": Batch(None, wanted["busy"], wanted["busy"] + 1, 0)}
+
+    async def note(*seconds):
+        sleeps.extend(seconds)
+
+    def readers():
+        return {"busy": busy} | ({"lagging": lagging} if asked or busy.fetched else {})
+
+    async def two_deliveries():
+        feed = deliveries(SimpleNamespace(fetch=fetch), readers, note)
+        await anext(feed)
+        await anext(feed)
+
+    monkeypatch.setattr(asyncio, "sleep", note)
+    asyncio.run(two_deliveries())
+    assert bool(sleeps) == lingers

@@ -6,9 +6,9 @@ from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.settings import Settings
 from estimators.state import Reader, require
 
@@ -38,7 +38,7 @@ def squared_error(
     return float(total) if known.any() and math.isfinite(total) else None
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def hindsight(rate: float, start: float, n: float, half_life: float) -> float:
     """The CMSE of an error that is 1 now, and falls as the effective sample size to the -rate.
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.state import Reader, require
 
 LEAP = 64.0
@@ -29,7 +29,7 @@ _LATEST = 2.0**52
 TICKS, EPOCH, ELAPSED, AHEAD, BEHIND, AGREED = range(6)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _advance(clock: Floats, moments: Floats, half_life: float, fades: Floats) -> None:
     """Turn each moment into its row's weight, and note how the state fades before each row."""
     for row in range(len(moments)):

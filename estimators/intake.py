@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.method import MAX_WEIGHT
 from estimators.settings import Settings
 
@@ -19,7 +19,7 @@ _ONES = np.ones(2**16)
 """The default weights of most batches. No method writes to its rows."""
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def all_finite(values: Floats) -> bool:
     """Whether a flat array holds no NaN and no infinity."""
     count = 0

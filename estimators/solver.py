@@ -6,12 +6,9 @@ The factor's diagonal is kept as reciprocals. Entries may be numbers or, but for
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
-
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled, inlined
 from estimators.lanes import LANES, every, load, total_of, where
 
 SINGULAR = 1e-10
@@ -19,11 +16,7 @@ SINGULAR = 1e-10
 of squares. Lower gives answers from thinner designs, with fewer correct digits."""
 
 
-_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-_inlined: Callable[[Any], Any] = njit(error_model="numpy", forceinline=True, **_INTERNAL)
-
-
-@_inlined
+@inlined
 def factor_dropping(gram: Floats, size: int) -> None:
     """Overwrite `gram` with its factor. A dependent regressor gets 0 on the diagonal, and so no
     coefficient."""
@@ -39,7 +32,7 @@ def factor_dropping(gram: Floats, size: int) -> None:
         gram[row, row] = where(sound, 1.0 / math.sqrt(pivot), 0.0)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def factor(gram: Floats, size: int) -> int:
     """Overwrite `gram` with its factor. Return how many leading regressors are independent.
 
@@ -52,7 +45,7 @@ def factor(gram: Floats, size: int) -> int:
     return size
 
 
-@_inlined
+@inlined
 def forward(factored: Floats, size: int, vector: Floats) -> None:
     """The first half of `solve`: overwrite `vector` with the factor's inverse times it."""
     for row in range(size):
@@ -62,7 +55,7 @@ def forward(factored: Floats, size: int, vector: Floats) -> None:
         vector[row] = rest * factored[row, row]
 
 
-@_inlined
+@inlined
 def solve(factored: Floats, size: int, vector: Floats) -> None:
     """Overwrite the right-hand side `vector` with the solution."""
     forward(factored, size, vector)
@@ -73,7 +66,7 @@ def solve(factored: Floats, size: int, vector: Floats) -> None:
         vector[row] = rest * factored[row, row]
 
 
-@_inlined
+@inlined
 def dot(first: Floats, second: Floats) -> float:
     """The sum of products of two arrays, over the length of the first."""
     sums = every(0.0)
@@ -82,7 +75,7 @@ def dot(first: Floats, second: Floats) -> float:
     return total_of(sums)
 
 
-@_inlined
+@inlined
 def total(values: Floats) -> float:
     """The sum of an array."""
     sums = every(0.0)

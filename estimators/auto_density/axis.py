@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
@@ -17,6 +16,7 @@ from estimators.auto_density.filters import likelihood
 from estimators.auto_density.margins import Strips
 from estimators.auto_density.warp import Scale, candidate_scales
 from estimators.cells.search import locate
+from estimators.compiling import compiled
 
 ATOM_ROWS = 8
 ATOM_RATIO = 5.0
@@ -85,7 +85,8 @@ def build_axis(
         ceiling = floor + period
     atoms = _find_atoms(low, high, strips.weight, rows)
     smooth = (~atoms).nonzero()[0]
-    ranges = Ranges(*widen(low[smooth], high[smooth], floor, ceiling), strips.weight[smooth])
+    starts, stops = widen(low[smooth], high[smooth], floor, ceiling)
+    ranges = Ranges(starts, stops, strips.weight[smooth])
 
     if not len(smooth):
         edges = np.empty(0)
@@ -97,7 +98,8 @@ def build_axis(
         scales = candidate_scales(*ranges, rows)
         start, stop = _without_strays(low[smooth], high[smooth], ranges.weight, *scales[-1])
         smooth = smooth[start:stop]
-        ranges = Ranges(*widen(low[smooth], high[smooth], *limits), strips.weight[smooth])
+        starts, stops = widen(low[smooth], high[smooth], *limits)
+        ranges = Ranges(starts, stops, strips.weight[smooth])
         edges = _best_edges(ranges, scales, rows, limits, bins)
 
     spiked = np.ones(len(low), np.bool_)
@@ -121,7 +123,7 @@ def _best_edges(
     return bin_edges(ranges.starts, ranges.stops, *ends, *scale, bins)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _find_atoms(low: Floats, high: Floats, weight: Floats, rows: float) -> NDArray[np.bool_]:
     count, total, singles = len(low), 0.0, 0
     for k in range(count):
@@ -143,7 +145,7 @@ def _find_atoms(low: Floats, high: Floats, weight: Floats, rows: float) -> NDArr
     return atoms
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _without_strays(
     low: Floats, high: Floats, weight: Floats, centre: float, knee: float, bulk: float
 ) -> tuple[int, int]:
@@ -164,7 +166,7 @@ def _without_strays(
     return (start, stop) if high[stop - 1] > low[start] else (0, count)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _padded(
     starts: Floats, stops: Floats, weight: Floats, row: float, floor: float, ceiling: float
 ) -> tuple[float, float]:
@@ -182,7 +184,7 @@ def _padded(
     return max(first, floor), min(last, ceiling)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _triangles(
     low: Floats,
     high: Floats,
@@ -217,7 +219,7 @@ def _triangles(
     return spikes
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _basis(
     x: Floats, edges: Floats, spikes: Floats, circular: bool
 ) -> tuple[NDArray[np.int64], Floats]:

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled, section
 
 REAL_GAP = 4.0
 """Strips share the gap between them, which smooths over rounding, unless it is this many times both
@@ -26,7 +26,7 @@ class Ranges(NamedTuple):
     weight: Floats
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def widen(low: Floats, high: Floats, floor: float, ceiling: float) -> tuple[Floats, Floats]:
     """The range that each strip's rows stand for: its own, and a part of the gaps beside it."""
     count = len(low)
@@ -44,7 +44,7 @@ def widen(low: Floats, high: Floats, floor: float, ceiling: float) -> tuple[Floa
     return starts, stops
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def bin_edges(
     starts: Floats,
     stops: Floats,
@@ -87,7 +87,7 @@ def bin_edges(
     return edges
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> Floats:
     """Share (before, strips, after) values among the bins, giving (before, bins, after)."""
     source, target, shares = _overlaps(starts, stops, weight, edges)
@@ -103,7 +103,7 @@ def rebin(table: Floats, starts: Floats, stops: Floats, weight: Floats, edges: F
     return binned
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@section
 def _overlaps(starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> tuple:
     """Each strip and bin that overlap, and the share of that strip that goes to that bin.
 
@@ -132,7 +132,7 @@ def _overlaps(starts: Floats, stops: Floats, weight: Floats, edges: Floats) -> t
     return source, target, shares[:found]
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@section
 def _end_slope(starts: Floats, stops: Floats, weight: Floats, k: int, side: int) -> float:
     """The density at one end of strip k, over its mean density. Up to 3 keeps the cubic monotone.
 

@@ -11,10 +11,10 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
 from estimators.cells import FOLDS
+from estimators.compiling import compiled
 
 Ends = Literal["reflected", "circular", "spikes"]
 """How an input's bins are smoothed. Spikes are left as they are."""
@@ -155,7 +155,7 @@ def _inflation(folds: Floats, gain2: Floats, shares: Floats, noise: float) -> fl
     return 1 + CAUTION * max(between / independent - CHANCE, 0.0)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _between(folds: Floats, gain2: Floats, shares: Floats) -> float:
     """The filtered sum of squares of each fold's departure from its share of the whole."""
     total = 0.0

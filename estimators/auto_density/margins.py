@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cells import FOLDS, Cells
+from estimators.compiling import compiled
 
 DUST = 1e-15
 """Single values this close, for their size, are one value: 0.1 + 0.2 is 0.3."""
@@ -35,7 +35,7 @@ def tabulate(cells: Cells) -> tuple[Floats, list[Strips]]:
     return _gather(cells.fold_weight, place, math.prod(shape), total).reshape(-1, *shape), margins
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _margin(
     slot: NDArray[np.int64], low: Floats, high: Floats, weight: Floats, axis: int
 ) -> tuple[Floats, Floats, Floats, NDArray[np.int64]]:
@@ -63,7 +63,7 @@ def _margin(
     return lows[:count], highs[:count], shares, place
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _gather(fold_weight: Floats, place: NDArray[np.int64], size: int, total: float) -> Floats:
     table = np.zeros((FOLDS, size))
     for cell in range(len(place)):

@@ -1,12 +1,12 @@
 """The distribution function of one input, straight from the cells and with no smoothing."""
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def distribution_knots(
     low: Floats, mean: Floats, high: Floats, weight: Floats, weight2: Floats
 ) -> Floats:

@@ -8,9 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 
 PROBES = 32
 """How many quantiles stand for the data when a scale is chosen. Fewer rows are never bent."""
@@ -44,7 +44,7 @@ def candidate_scales(starts: Floats, stops: Floats, weight: Floats, rows: float)
     ]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
     """The middles of PROBES equal shares of the weight, between the 0.2% and 99.8% quantiles."""
     total = 0.0
@@ -61,7 +61,7 @@ def _probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
     return probes
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _bend(probes: Floats) -> tuple[float, float]:
     """The centre and knee that make the probes most nearly normal, as Box and Cox would choose.
 
@@ -89,7 +89,7 @@ def _bend(probes: Floats) -> tuple[float, float]:
     return best_centre, best_knee
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _likelihood(probes: Floats, centre: float, knee: float) -> float:
     """The mean log-likelihood of the inner probes if v is normal, up to a constant."""
     total = squares = stretch = 0.0
@@ -103,7 +103,7 @@ def _likelihood(probes: Floats, centre: float, knee: float) -> float:
     return -0.5 * math.log(squares - total * total) - stretch - math.log(knee)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _bulk_length(probes: Floats, centre: float, knee: float) -> float:
     """The length in v of the data between the inner probes, not counting wide gaps."""
     steps = np.empty(PROBES - 1)

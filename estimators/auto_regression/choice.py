@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import section
 from estimators.auto_regression.cover import centre_for, claim, next_free, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.ladder import STEP, Ladder
@@ -24,6 +23,7 @@ from estimators.auto_regression.window import (
     weigh,
     widen,
 )
+from estimators.compiling import section
 from estimators.lanes import LANES, LaneArray, Lanes, every, load, store
 from estimators.solver import dot, total
 

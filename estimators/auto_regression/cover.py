@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import helper, inner
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.window import Window, offset
+from estimators.compiling import inlined, inner
 from estimators.lanes import (
     LANES,
     LaneArray,
@@ -35,7 +35,7 @@ FREE, ABSENT = -1.0, -2.0
 """In `owners`, a cell with no window yet, and a place past the last cell."""
 
 
-@helper
+@inner
 def no_owners(count: int) -> LaneArray:
     owners = as_lanes(np.empty((-(-count // LANES), LANES)))
     for block in range(len(owners)):
@@ -43,7 +43,7 @@ def no_owners(count: int) -> LaneArray:
     return owners
 
 
-@inner
+@inlined
 def next_free(owners: LaneArray, cell: int) -> int:
     """The first cell with no window, given that none before `cell` is. If none, past the last."""
     for block in range(cell // LANES, len(owners)):
@@ -52,7 +52,7 @@ def next_free(owners: LaneArray, cell: int) -> int:
     return len(owners) * LANES
 
 
-@inner
+@inlined
 def _near(design: Design, window: Window, block: int, cell: int, limit: float) -> Mask:
     """Which cells of a block are within `limit` bandwidths of `cell`."""
     near = every(True)
@@ -63,7 +63,7 @@ def _near(design: Design, window: Window, block: int, cell: int, limit: float) -
     return near
 
 
-@inner
+@inlined
 def centre_for(design: Design, window: Window, owners: LaneArray, first: int) -> int:
     """The furthest free cell that can share with cell `first`."""
     low, centre = design.extent[0, 0], first
@@ -77,7 +77,7 @@ def centre_for(design: Design, window: Window, owners: LaneArray, first: int) ->
     return centre
 
 
-@inner
+@inlined
 def claim(
     design: Design,
     window: Window,
@@ -104,7 +104,7 @@ def claim(
     return len(owners), total_of(total)
 
 
-@inner
+@inlined
 def cover(
     design: Design, window: Window, owners: LaneArray, first: int, values: Floats
 ) -> tuple[int, int, Lanes]:

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner, section
 from estimators.cells import Cells
+from estimators.compiling import compiled, inlined, section
 from estimators.lanes import LANES, Lanes, as_lanes, every, load, store, where
 from estimators.solver import factor_dropping
 
@@ -141,13 +141,13 @@ def _place(
     return median, span, bulk, x, extent
 
 
-@inner
+@inlined
 def placed(value: Lanes, median: float, span: float) -> Lanes:
     """An input's value in the design's units."""
     return min(max((value - median) / span, -FARTHEST), FARTHEST)
 
 
-@inner
+@inlined
 def _quantile(mass: Floats, value: Floats, below: float) -> float:
     for strip in range(len(mass)):
         below -= mass[strip]

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression.choice import Plan, plan_at
-from estimators.auto_regression.compiled import called, compiled, section
 from estimators.auto_regression.design import Design, Frame
 from estimators.auto_regression.support import locate
 from estimators.auto_regression.window import (
@@ -22,6 +21,7 @@ from estimators.auto_regression.window import (
     weighted_sum,
     widen,
 )
+from estimators.compiling import borrowing, compiled, section
 from estimators.lanes import (
     LANES,
     LaneArray,
@@ -167,7 +167,7 @@ def _add_fit(
     return known | idle
 
 
-@called
+@borrowing
 def _variances(
     design: Design, window: Window, size: int, slots: int, variance: Floats, weights: LaneArray
 ) -> tuple[Lanes, Lanes]:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled
 from estimators.auto_regression.design import Design, Frame
 from estimators.auto_regression.window import first_above
+from estimators.compiling import compiled
 
 POINTS = (100, 32)
 """Along each input, for one input and for two."""

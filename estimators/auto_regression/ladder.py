@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.window import (
@@ -20,6 +19,7 @@ from estimators.auto_regression.window import (
     offset,
     terms,
 )
+from estimators.compiling import compiled, inlined
 from estimators.lanes import (
     LANES,
     LaneArray,
@@ -119,7 +119,7 @@ def descend(
     return Ladder(bandwidth[:rung], misfit[:last], leverage[:last], pilot, best)
 
 
-@inner
+@inlined
 def _score(
     design: Design,
     kernel: int,

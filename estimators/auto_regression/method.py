@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled
 from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
 from estimators.auto_regression.smoother import smoother_for
 from estimators.auto_regression.window import TRIWEIGHT
 from estimators.cells import Cells, CellStore
+from estimators.compiling import compiled
 from estimators.kernels import GAUSSIAN, KERNELS
 from estimators.method import Curve, ErrorTerm
 from estimators.settings import Settings

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import helper, section
 from estimators.auto_regression.cover import cover, no_owners
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.window import TRIWEIGHT, new_window, weigh, weighted_sum
 from estimators.cells.layout import FOLD_ROWS
+from estimators.compiling import inner, section
 from estimators.lanes import LANES, counting, every, load, store, total_of, where
 from estimators.solver import dot, total
 
@@ -118,7 +118,7 @@ def folds_of(design: Design, variance: Floats, fold_weight: Floats, fold_sum: Fl
     return Folds(residuals, expected, independent, doubt)
 
 
-@helper
+@inner
 def inflation(design: Design, folds: Folds, bandwidth: Floats) -> float:
     """The variance of local means between folds, over that of independent noise. At least 1."""
     residuals, expected, independent, doubt = folds

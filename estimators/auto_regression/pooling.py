@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled
 from estimators.cells import Cells
+from estimators.compiling import compiled
 
 HEAVIEST = 1 / 16
 """Strips are joined up to this share of the data, so that a skewed input keeps its detail."""

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.auto_regression import choice, noise
-from estimators.auto_regression.compiled import compiled, inner
 from estimators.auto_regression.design import Design, Frame, design_of
 from estimators.auto_regression.evaluate import evaluate
 from estimators.auto_regression.grid import grid
@@ -15,6 +14,7 @@ from estimators.auto_regression.ladder import Ladder, descend
 from estimators.auto_regression.pooling import pooled
 from estimators.auto_regression.window import widest
 from estimators.cells import Cells
+from estimators.compiling import compiled, inlined
 
 WIDEST = 0.5
 """The top rung's bandwidth over the data's range. The fit there is all but one polynomial."""
@@ -167,7 +167,7 @@ def _settle(
     return plan, variance, inflation, unseen, freedom, (degrees[degree], ladder.bandwidth[rung])
 
 
-@inner
+@inlined
 def _lowest(values: Floats, start: int, step: int) -> int:
     """Where `values[start::step]` first has its minimum, as an index into `values`."""
     best = start

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled, inner, section
 from estimators.auto_regression.design import Design, Frame, placed
 from estimators.auto_regression.window import first_above, index, offset, reached
+from estimators.compiling import compiled, inlined, section
 from estimators.lanes import (
     LANES,
     LaneArray,
@@ -86,7 +86,7 @@ def locate(design: Design, frame: Frame, points: Floats) -> tuple[Floats, Floats
     return places, radius
 
 
-@inner
+@inlined
 def _nearest(design: Design, point: LaneArray, wanted: Mask) -> tuple[Lanes, Lanes]:
     """The distance from `point` to the nearest cell's edge, and to the second nearest centroid."""
     inputs, count = design.x.shape
@@ -108,7 +108,7 @@ def _nearest(design: Design, point: LaneArray, wanted: Mask) -> tuple[Lanes, Lan
     return void, second
 
 
-@inner
+@inlined
 def _held(design: Design, point: LaneArray, radius: Lanes) -> Lanes:
     """How many observations are in the cells within `radius` of `point`."""
     held = every(0.0)
@@ -124,7 +124,7 @@ def _held(design: Design, point: LaneArray, radius: Lanes) -> Lanes:
     return held
 
 
-@inner
+@inlined
 def _outside(design: Design, cell: int, point: LaneArray) -> Lanes:
     """How far `point` lies outside a cell's extent."""
     distance = every(0.0)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import called, compiled, helper, inner
 from estimators.auto_regression.design import Design
+from estimators.compiling import borrowing, compiled, inlined, inner
 from estimators.kernels import KERNELS, profile
 from estimators.lanes import (
     LANES,
@@ -68,13 +68,13 @@ class Window(NamedTuple):
     """Free for the caller, with room for the unknowns of degree 3."""
 
 
-@inner
+@inlined
 def terms(inputs: int, degree: int) -> int:
     """How many terms a polynomial has."""
     return degree + 1 if inputs == 1 else (degree + 1) * (degree + 2) // 2
 
 
-@helper
+@inner
 def new_window(design: Design, degree: int) -> Window:
     inputs, count = design.x.shape
     width = len(design.rows)
@@ -92,13 +92,13 @@ def new_window(design: Design, degree: int) -> Window:
     )
 
 
-@inner
+@inlined
 def offset(difference: Lanes, period: float) -> Lanes:
     """A difference between two values of an input, the short way round if it is circular."""
     return difference - period * np.rint(difference * (1 / period)) if period else difference
 
 
-@inner
+@inlined
 def first_above(values: Floats, limit: float) -> int:
     """Where the sorted `values` reach `limit`."""
     start, size = 0, len(values)
@@ -109,7 +109,7 @@ def first_above(values: Floats, limit: float) -> int:
     return start + (values[index(start)] < limit)
 
 
-@inner
+@inlined
 def reached(design: Design, point: Lanes, radius: Lanes) -> tuple[int, int]:
     """A range with every cell that comes within `radius` of any `point` along the first input."""
     if design.period[0]:
@@ -119,14 +119,14 @@ def reached(design: Design, point: Lanes, radius: Lanes) -> tuple[int, int]:
     return index(start), index(stop)
 
 
-@inner
+@inlined
 def _ends(point: Lanes, radius: Lanes) -> tuple[float, float]:
     """An interval that holds all those of `radius` about a `point` that is not NaN."""
     radius += 1e-9 * radius + 1e-15 * abs(point)  # A far stray would round its radius away.
     return least_of(min(math.inf, point - radius)), -least_of(min(math.inf, 0.0 - point - radius))
 
 
-@inner
+@inlined
 def kernel_at(kernel: int, u: Lanes) -> Lanes:
     """K(u) / K(0), or 0 where `u` is NaN."""
     if kernel == TRIWEIGHT:
@@ -135,7 +135,7 @@ def kernel_at(kernel: int, u: Lanes) -> Lanes:
     return where(abs(u) < REACH[kernel], profile(kernel, u), 0.0)
 
 
-@called
+@borrowing
 def weigh(design: Design, kernel: int, window: Window) -> int:
     """Fill `cells`, `u` and `k`. Return the number of slots."""
     unroll_loops()
@@ -166,7 +166,7 @@ def weigh(design: Design, kernel: int, window: Window) -> int:
     return slots
 
 
-@inner
+@inlined
 def weighted_sum(window: Window, values: Floats, slots: int) -> Lanes:
     """The sum of a per-cell value under the window's kernel."""
     total = every(0.0)
@@ -175,7 +175,7 @@ def weighted_sum(window: Window, values: Floats, slots: int) -> Lanes:
     return total
 
 
-@inner
+@inlined
 def widen(
     design: Design, window: Window, slots: int, counts: Floats, need: float
 ) -> tuple[int, Lanes]:
@@ -202,7 +202,7 @@ def widest(period: float, kernel: int) -> float:
     return period / 2 / min(REACH[kernel], 3.0)
 
 
-@inner
+@inlined
 def confine(design: Design, kernel: int, window: Window) -> None:
     """Narrow any bandwidth that would reach more than half way round a circle."""
     for axis in range(len(design.x)):
@@ -211,7 +211,7 @@ def confine(design: Design, kernel: int, window: Window) -> None:
             window.bandwidth[axis] = min(window.bandwidth[axis], widest(period, kernel))
 
 
-@inner
+@inlined
 def fit(design: Design, kernel: int, degree: int, window: Window) -> int:
     """`weigh`, then fill `gram` with its factor and `moment` with the right-hand side."""
     inputs, width = len(design.x), len(design.rows)
@@ -232,7 +232,7 @@ def fit(design: Design, kernel: int, degree: int, window: Window) -> int:
     return slots
 
 
-@called
+@borrowing
 def _sum_powers(window: Window, values: Floats, slots: int, degree: int) -> None:
     """Set `sums[b, a]` to the sum of K u^a v^b value, for a + b up to `degree` at least."""
     # Constant limits let the sums stay in registers.
@@ -246,7 +246,7 @@ def _sum_powers(window: Window, values: Floats, slots: int, degree: int) -> None
         _sum_up_to(window, values, slots, 6, 6)
 
 
-@inner
+@inlined
 def _sum_up_to(window: Window, values: Floats, slots: int, degree: int, highest_b: int) -> None:
     unroll_loops()
     sums = registers(49)

@@ -5,10 +5,10 @@ import math
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LARGEST, LIGHTEST, LOW, ROOM, WEIGHT, WEIGHT2
 from estimators.cells.screen import ORIGIN, REACH
-from estimators.compiling import compiled
+from estimators.compiling import fused
 
 
-@compiled
+@fused
 def is_sound(
     fence: Floats, strips0: Floats, strips1: Floats, table: Floats, waiting: Floats
 ) -> bool:

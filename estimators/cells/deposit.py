@@ -16,7 +16,7 @@ from estimators.cells.layout import (
     WEIGHT2,
 )
 from estimators.cells.search import fill_guide, find_strips
-from estimators.compiling import compiled
+from estimators.compiling import fused
 
 BLOCK = 256
 """Rows whose strips are searched for together."""
@@ -24,7 +24,7 @@ BUCKETS = 1024
 """The most buckets in a guide to the strips. It has one for every four rows."""
 
 
-@compiled
+@fused
 def deposit(
     input_marks: tuple[int, ...],
     value_marks: tuple[int, ...],

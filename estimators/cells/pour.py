@@ -7,14 +7,14 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, MEAN, WEIGHT, WEIGHT2
 from estimators.cells.search import locate
-from estimators.compiling import borrowing, compiled
+from estimators.compiling import borrowing, fused
 
 SPREAD = 2.5
 """A cell that must be divided is spread over its strip, but no further than this many of its
 standard deviations from its mean. That bounds how far its own slope is extrapolated."""
 
 
-@compiled
+@fused
 def pour(table: Floats, old: Floats, new: Floats, axis: int, values: int, into: Floats) -> None:
     """Add the cells of `table`, on the `old` strips of input `axis`, to `into`, on the `new`.
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cells.layout import LARGEST
-from estimators.compiling import compiled
+from estimators.compiling import fused
 
 ORIGIN, REACH = range(2)
 
@@ -38,7 +38,7 @@ def first_fence(values: Floats) -> Floats:
     return fence
 
 
-@compiled
+@fused
 def too_large(rows: Floats) -> bool:
     """Whether any number is beyond LARGEST."""
     count, numbers = 0, rows.reshape(rows.size)
@@ -47,7 +47,7 @@ def too_large(rows: Floats) -> bool:
     return count > 0
 
 
-@compiled
+@fused
 def _widen(rows: Floats, first: int, fence: Floats) -> bool:
     """Widen the fence to each column that makes no leap. Return whether any does."""
     leaps = False

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, compiled
+from estimators.compiling import borrowing, fused
 
 OUTER_EDGES = 4
 """A guide of even buckets shortens the search for many values. It spans at most twice the range
@@ -25,7 +25,7 @@ def _search(edges: Floats, values: Floats, found: NDArray[np.int64], span: int) 
         span -= half
 
 
-@compiled
+@fused
 def locate(edges: Floats, values: Floats, found: NDArray[np.int64]) -> None:
     """For each value, the last of the sorted edges that is not above it, or else the first."""
     for row in range(len(values)):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LOW, ROOM, WEIGHT
 from estimators.cells.search import locate
-from estimators.compiling import borrowing, compiled, inner
+from estimators.compiling import borrowing, fused, inner
 
 MASS = ROOM
 TIES = 3
@@ -49,7 +49,7 @@ def choose_strips(ranges: Floats, most: int) -> Floats:
     return _group(_cut(ranges, cuts), most)
 
 
-@compiled
+@fused
 def _ends(ranges: Floats) -> tuple[Floats, bool]:
     """The ranges' ends, and whether they are sorted already, as they are if the input rises."""
     ends, size, in_order = np.empty(2 * ranges.shape[1]), 0, True
@@ -71,7 +71,7 @@ def next_float(value: float, direction: int) -> float:
     return np.int64(bits).view(np.float64) + 0.0
 
 
-@compiled
+@fused
 def give_room(strips: Floats, most: int) -> None:
     """Replace each strip's weight by its room, which is infinite for a single value."""
     crowding = _crowding(strips, most)
@@ -97,7 +97,7 @@ def _crowding(strips: Floats, most: int) -> Floats:
     return costs
 
 
-@compiled
+@fused
 def weighted(strips: Floats, table: Floats, axis: int) -> Floats:
     """An input's strips, with their weights in place of their room."""
     result = _first(strips, strips.shape[1])
@@ -109,7 +109,7 @@ def weighted(strips: Floats, table: Floats, axis: int) -> Floats:
     return result
 
 
-@compiled
+@fused
 def with_rows(strips: Floats, x: Floats, axis: int, weights: Floats, most: int) -> Floats:
     """The weighted strips and the rows as one list of ranges.
 
@@ -148,7 +148,7 @@ def _first(ranges: Floats, size: int) -> Floats:
     return first
 
 
-@compiled
+@fused
 def _cut(ranges: Floats, cuts: Floats) -> Floats:
     """Disjoint pieces between the sorted cuts. TIES is the share of ranges that start at each."""
     found = np.empty(ranges.shape[1], np.int64)
@@ -215,7 +215,7 @@ def _warp(pieces: Floats, most: int) -> Floats:
     return warped
 
 
-@compiled
+@fused
 def _group(pieces: Floats, most: int) -> Floats:
     """Join neighbouring pieces, up to the lowest cost limit found that leaves `most` or fewer."""
     count = pieces.shape[1]

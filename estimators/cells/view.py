@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cells.layout import END, FOLDS, LOW, MEAN, WEIGHT, WEIGHT2
 from estimators.cells.strips import next_float
+from estimators.compiling import compiled
 
 
 class Cells(NamedTuple):
@@ -36,7 +36,7 @@ class Cells(NamedTuple):
 
 
 # With no fused multiply-add, the fold sums of a cell of one row come out exactly 0.
-@njit(cache=True, error_model="numpy")
+@compiled
 def unpack(table: Floats, strips0: Floats, strips1: Floats, origin: Floats, inputs: int) -> tuple:
     """The arrays of `Cells`. Loops run over the cells innermost, since all else is short."""
     others, columns, size = len(origin), table.shape[1], table.shape[2]

@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.dispatch import method_class
 from estimators.drift.scan import largest_difference
 from estimators.intake import all_finite
@@ -27,7 +27,7 @@ SHORTEST_MEMORY = 4
 _COUNTS = struct.Struct("<qd")
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _keep(store: Floats, count: int, table: Floats, memory: Floats, window: int) -> int:
     """Put rows in the ring that is the first half of `store`. Return the new count.
 

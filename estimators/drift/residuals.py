@@ -10,10 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import inner
+from estimators.compiling import compiled, inlined
 from estimators.lanes import LANES, load, store
 from estimators.method import Rows
 from estimators.solver import dot, total
@@ -62,7 +61,7 @@ def leaves_of(rows: Rows, by_first_input: np.ndarray) -> Leaves:
     return Leaves(order, -(-np.arange(2**levels + 1) * count // 2**levels))
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def residuals(rows: Rows, leaves: Leaves, sizes: np.ndarray) -> tuple[Floats, Floats, Floats]:
     """What is left of y over its noise, that noise, and what is left of each mark.
 
@@ -120,7 +119,7 @@ def residuals(rows: Rows, leaves: Leaves, sizes: np.ndarray) -> tuple[Floats, Fl
     return residual, noise, marks
 
 
-@inner
+@inlined
 def _standardise(values: Floats, members: np.ndarray, column: Floats) -> float:
     """Fill `column` with a leaf's values, at mean 0 and variance 1. Return their spread."""
     column, first = column[: len(members)], min(max(values[members[0]], -1e100), 1e100)
@@ -136,13 +135,13 @@ def _standardise(values: Floats, members: np.ndarray, column: Floats) -> float:
     return spread
 
 
-@inner
+@inlined
 def _multiply(first: Floats, second: Floats, product: Floats, length: int) -> None:
     for place in range(0, length, LANES):
         store(product, place, load(first, place) * load(second, place))
 
 
-@inner
+@inlined
 def _sweep(columns: Floats, regressors: int, length: int) -> None:
     """Take from every later column what the first `regressors` explain."""
     for pivot in range(regressors):

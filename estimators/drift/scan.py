@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.drift.residuals import Leaves, leaves_of, residuals, sorted_order
 from estimators.method import Rows
 from estimators.settings import Settings
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
     difference: float
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def autocorrelation(series: Floats) -> Floats:
     """At lags 1, 2, ... while it stands out from noise.
 
@@ -77,7 +77,7 @@ def autocorrelation(series: Floats) -> Floats:
     return found[:lags]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _shift_in_mean(
     bins: np.ndarray,
     mark: Floats,
@@ -129,14 +129,14 @@ def _shift_in_mean(
     return best
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _deviance(share: float, pooled: float) -> float:
     inside = share * math.log(share / pooled) if share > 1e-12 else 0.0
     outside = (1 - share) * math.log((1 - share) / (1 - pooled)) if share < 1 - 1e-12 else 0.0
     return 2 * (inside + outside)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _shift_in_share(bins: np.ndarray, weights: Floats, size: int) -> tuple[float, int, int, float]:
     """The range whose share of the latest `size` rows differs most, by a likelihood ratio test.
 
@@ -166,7 +166,7 @@ def _shift_in_share(bins: np.ndarray, weights: Floats, size: int) -> tuple[float
     return math.sqrt(best[0]), best[1], best[2], best[3]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _bins(values: Floats, order: np.ndarray) -> np.ndarray:
     """Each value's quantile bin. Tied values share one, and a heavy tie has one to itself."""
     count = len(values)

@@ -10,7 +10,6 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.auto_regression.choice import fixed_plan
-from estimators.auto_regression.compiled import compiled
 from estimators.auto_regression.design import Design, design_of
 from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
 from estimators.auto_regression.grid import grid
@@ -24,6 +23,7 @@ from estimators.auto_regression.smoother import LONGEST, Smoother, smoother_for
 from estimators.auto_regression.support import unsupported
 from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
 from estimators.cells import Cells
+from estimators.compiling import compiled
 from estimators.kernels import KERNELS
 from estimators.lanes import LANES, every, load, store
 from estimators.neighbors.ranks import ranked, spread

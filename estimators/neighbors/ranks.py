@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_regression.compiled import compiled
 from estimators.cells import Cells
+from estimators.compiling import compiled
 
 FINEST_PIECE = 1 / 4096
 """No piece of a cell is narrower on the rank scale. Finer serves smaller bandwidths, slowly."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, compiled
+from estimators.compiling import borrowing, fused
 from estimators.kernels import GAUSSIAN
 from estimators.points.layout import FOLD_ROWS
 from estimators.points.plan import FOLD, GAIN, SHRINK
@@ -37,7 +37,7 @@ def _turn_fold(sums: Floats, folds: Floats, step: int, closing: int, opening: in
             folds[opening, term, point] -= total
 
 
-@compiled
+@fused
 def accumulate(
     stored: Floats,
     folds: Floats,

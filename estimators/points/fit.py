@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from estimators.arrays import Floats
+from estimators.compiling import compiled
 from estimators.points.layout import FOLDS, MAIN, PILOT, SQUARED
 from estimators.points.plan import FOLD_WEIGHT, NOISE, WEIGHT, WEIGHT2
 from estimators.solver import SINGULAR, factor, solve
@@ -61,7 +61,7 @@ def fit_density(
     )
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _local_fit(
     sums: Floats, point: int, gram: np.ndarray, moments: np.ndarray, matrix: Floats, fitted: Floats
 ) -> bool:
@@ -77,7 +77,7 @@ def _local_fit(
     return True
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def fit_regression(
     sums: Floats,
     folds: Floats,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled, inner
+from estimators.compiling import fused, inner
 from estimators.points.layout import FOLD_ROWS, FOLDS, SQUARED
 
 # The plan of a row: h_i / c, the gain w_i / h_i^p, the weight w_i, and its fold.
@@ -43,7 +43,7 @@ class Recursion(NamedTuple):
     theta_b: float
 
 
-@compiled
+@fused
 def fade(sums: Floats, folds: Floats, tallies: Floats, terms: np.ndarray, factor: float) -> None:
     """Multiply the weight of every row so far by `factor`."""
     for term in range(len(terms)):
@@ -57,7 +57,7 @@ def fade(sums: Floats, folds: Floats, tallies: Floats, terms: np.ndarray, factor
         tallies[index] *= factor if index < WEIGHT2 else factor * factor
 
 
-@compiled
+@fused
 def _thinning(index: float, theta_a: float, theta_b: float) -> float:
     """The 1 - theta_i of (2.10)."""
     return math.exp(-theta_a * index**-theta_b) if theta_a else 1.0
@@ -91,7 +91,7 @@ def _shrink(indexes: Floats, alpha: float, theta_a: float, theta_b: float) -> No
         start = stop
 
 
-@compiled
+@fused
 def plan_rows(
     tallies: Floats,
     x: Floats,

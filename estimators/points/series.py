@@ -17,7 +17,7 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, compiled, inlined, inner
+from estimators.compiling import borrowing, fused, inner, section
 from estimators.points.layout import FOLD_ROWS, FOLDS, MAIN, PILOT, PILOT_WIDTH, SQUARED
 from estimators.points.plan import GAIN, SHRINK
 from estimators.points.vectors import LANES, aligned, decay, slight_decay, window
@@ -77,7 +77,7 @@ def _sort(x: Floats, plan: Floats, low: float, high: float, h: float, shrink: fl
     return order, ends
 
 
-@inlined
+@section
 def _matrix(spare: Floats, height: int, width: int) -> Floats:
     return spare[: height * width].reshape((height, width))
 
@@ -164,7 +164,7 @@ def _recentre(
                     own[n + 1] -= scale * lower[n]
 
 
-@inlined
+@section
 def _add_polynomial(sums: Floats, polynomial: Floats, length: int, d: Floats, bell: Floats) -> None:
     for j in range(len(d)):
         total = polynomial[length - 1]
@@ -227,7 +227,7 @@ def _add_to_folds(folds: Floats, polynomials: Floats, bells: Floats, first: int,
             _add_polynomial(sums, own, FOLD_ORDER + 1, bells[3, :size], bells[MAIN])
 
 
-@compiled
+@fused
 def add_series(
     sums: Floats,
     folds: Floats,

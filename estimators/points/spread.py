@@ -10,7 +10,7 @@ vectorise them.
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import inlined, inner
+from estimators.compiling import inner, section
 from estimators.kernels import GAUSSIAN, compact_profile
 from estimators.points.layout import MAIN, PILOT, PILOT_WIDTH, SQUARED
 from estimators.points.plan import GAIN, SHRINK
@@ -83,7 +83,7 @@ def spread_on_tile(
             tile[j + np.uint64(14 * STRIDE)] += wd * y
 
 
-@inlined
+@section
 def _profiles(code: int, u: float) -> tuple[float, float]:
     """K(u) / K(0), and the same for the pilot."""
     if code == GAUSSIAN:

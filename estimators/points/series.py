@@ -22,10 +22,12 @@ from estimators.points.layout import FOLD_ROWS, FOLDS, MAIN, PILOT, PILOT_WIDTH,
 from estimators.points.plan import GAIN, SHRINK
 from estimators.points.vectors import LANES, aligned, decay, slight_decay, window
 
-ORDERS = (16, 16, 8)
+ORDERS = (20, 16, 8)
 """The length of each kernel's series. A regression divides by its weights, so it needs their
 leading digits even 7 bandwidths from all data."""
 DENSITY_ORDERS = (12, 12, 8)
+LONGER_FROM = (0.01, 0.025)
+"""The main series gains four terms for each of these by which a block's p strays from 1."""
 FOLD_ORDER = 4
 """Folds only show serial correlation, and need two digits."""
 MISMATCH = 0.05
@@ -36,8 +38,9 @@ to the points it reaches, and of one row added to BIN_POINTS more."""
 RUN = 256
 """Rows that are multiplied together: few enough to stay in the cache."""
 
-_LENGTH = max(ORDERS) + 2
-"""Of a polynomial, once a local linear fit has multiplied it by (t - D)^2."""
+_LENGTH, _SHORT_LENGTH = ORDERS[MAIN] + 4 * len(LONGER_FROM) + 2, ORDERS[SQUARED] + 2
+"""Of a polynomial, once a local linear fit has multiplied it by (t - D)^2. Only as constants do
+they let the loop over points vectorise."""
 _SHARPNESS = (1.0, 2.0, PILOT_WIDTH**-2)
 """Each kernel is K to this power."""
 _FAR = 40.0
@@ -48,6 +51,15 @@ _T, _PRECISION, _GAIN, _PILOT, _VALUES = range(5)
 
 Place = tuple[float, float, float]
 """Of a bin: its middle, H, and H / c."""
+
+
+def orders_for(plan: Floats, density: bool) -> tuple[int, int, int]:
+    """The length of each kernel's series for a block. Unlike bandwidths converge more slowly."""
+    shrinks = plan[SHRINK]
+    middle = shrinks[len(shrinks) // 2]
+    stray = max(shrinks.max() - middle, middle - shrinks.min())
+    main, squared, pilot = DENSITY_ORDERS if density else ORDERS
+    return main + sum(4 for limit in LONGER_FROM if 2 * stray > limit * middle), squared, pilot
 
 
 @inner
@@ -215,8 +227,11 @@ def _add_to_sums(
     sums: Floats, polynomials: Floats, terms: np.ndarray, bells: Floats, first: int, size: int
 ) -> None:
     for term in range(len(terms)):
-        bell = bells[terms[term, 0]]
-        _add_polynomial(sums[term, first:], polynomials[term], _LENGTH, bells[3, :size], bell)
+        own, d, bell = sums[term, first:], bells[3, :size], bells[terms[term, 0]]
+        if terms[term, 0] == MAIN:
+            _add_polynomial(own, polynomials[term], _LENGTH, d, bell)
+        else:
+            _add_polynomial(own, polynomials[term], _SHORT_LENGTH, d, bell)
 
 
 @borrowing

@@ -156,7 +156,7 @@ class Sums:
             self.c[0],
             self.unit[0],
             layout.reach,
-            series.DENSITY_ORDERS if density else series.ORDERS,
+            series.orders_for(plan, density),
         )
         self.folds[fold] -= self._as_fold(self.sums)
         return np.flatnonzero(left)

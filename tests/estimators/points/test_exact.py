@@ -179,6 +179,20 @@ def test_blocks_keep_their_digits_far_beyond_the_data(n):
     assert_exact(curve.predict(at[::10]), naive_fit(x, y, at[::10], h)[0])
 
 
+@pytest.mark.parametrize("n", [700, 3000, 20_000])
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("rising", [False, True])
+def test_blocks_keep_their_digits_where_no_early_wide_kernel_reaches(n, degree, rising):
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 1, n)[:, None] if rising else rng.random((n, 1))
+    y, weights = np.sin(6 * x[:, 0]) + rng.normal(size=n), np.arange(n) > n // 2
+    c, at = 0.1 * n**0.2, np.linspace(1, 1.69, 401)
+    curve = Regression(c=c, at=at, degree=degree)
+    curve.update(x, y, weights=1.0 * weights)
+    levels, _ = naive_fit(x, y, at[::10], bandwidths(x, c), degree, weights=weights)
+    assert_exact(curve.predict(at[::10]), levels)
+
+
 def test_blocks_pass_over_a_very_distant_point():
     x, at = np.random.default_rng(0).random(5000), np.append(np.linspace(0, 1, 300), 1e140)
     density = Density(c=0.5, at=at)

@@ -132,6 +132,9 @@ class Arena:
             else:
                 rounds.append(done)
             rate = done.rate
+        return self.checked(rounds)
+
+    def checked(self, rounds: list[Round]) -> Result:
         self.contender.check(self.topics)
         return Result(rounds, sum(process.megabytes() for process in self.processes))
 

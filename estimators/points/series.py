@@ -224,11 +224,17 @@ def _gather(
 
 @borrowing
 def _add_to_sums(
-    sums: Floats, polynomials: Floats, terms: np.ndarray, bells: Floats, first: int, size: int
+    sums: Floats,
+    polynomials: Floats,
+    terms: np.ndarray,
+    orders: tuple[int, int, int],
+    bells: Floats,
+    first: int,
+    size: int,
 ) -> None:
     for term in range(len(terms)):
         own, d, bell = sums[term, first:], bells[3, :size], bells[terms[term, 0]]
-        if terms[term, 0] == MAIN:
+        if orders[terms[term, 0]] > ORDERS[SQUARED]:
             _add_polynomial(own, polynomials[term], _LENGTH, d, bell)
         else:
             _add_polynomial(own, polynomials[term], _SHORT_LENGTH, d, bell)
@@ -287,7 +293,7 @@ def add_series(
         _recentre(own, terms, len(terms), orders[MAIN] + 2, h / unit)
         _recentre(by_fold, terms, fold_terms, np.int64(FOLD_ORDER + 1), h / unit)
         first, size = _bells(bells, axis, place, radius)
-        _add_to_sums(sums, own, terms, bells, first, size)
+        _add_to_sums(sums, own, terms, orders, bells, first, size)
         first, size = _bells(bells, fold_axis, place, radius)
         _add_to_folds(folds, by_fold, bells, first, size)
     return left

@@ -13,7 +13,7 @@ from stream_app.kafka.cluster import Batch, Cluster
 log = logging.getLogger(__name__)
 
 # With no backlog, records gather for this long, since a batch costs more than its records do.
-_LINGER_SECONDS = 0.2
+_LINGER_SECONDS = 0.1
 
 
 class Cursor:

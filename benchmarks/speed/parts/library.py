@@ -16,6 +16,7 @@ from estimators.arrays import Floats
 _POINTS = np.linspace(LOW, HIGH, 512)
 _C = 5.0  # the normal reference: 1.06 standard deviations of x
 _NUMPY_ROWS = 10_000  # its cost for a row does not fall with n
+_TURNS = 21
 _SINGLES = 100_000
 _COLUMNS = ("", "Rows", "livecurve, ns a row", "Peer", "Peer, ns a row")
 
@@ -29,9 +30,10 @@ def library(stage: Stage) -> Iterator[Finding]:
         model = Model(name, MODELS[name].arguments, {"c": _C, "at": _POINTS})
         few, many = simulate(_NUMPY_ROWS), simulate(size)
         _require_equal(_estimate(model, few), recursion(few))
-        with on_contender_core():
-            ours = 1e9 * cpu_seconds(partial(_estimate, model, many)) / size
-            theirs = 1e9 * cpu_seconds(partial(recursion, few)) / _NUMPY_ROWS
+        calls = partial(_estimate, model, many), partial(recursion, few)
+        with on_contender_core():  # in turn, since the machine's speed wanders
+            timings = [[cpu_seconds(call, repeats=1) for call in calls] for _ in range(_TURNS)]
+        ours, theirs = 1e9 * np.median(timings, axis=0) / (size, _NUMPY_ROWS)
         label = f"{name.capitalize()} with `c` on 512 points"
         lines.append([label, size, ours, "numpy recursion", theirs])
         yield Target(f"{label}: rate over the numpy recursion's", theirs / ours, low=100)

@@ -1,6 +1,7 @@
 """Drain rates: beside the peers, over other shapes of traffic, and with a second worker."""
 
 import math
+import statistics
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -117,15 +118,14 @@ def keys(stage: Stage) -> Iterator[Finding]:
             ages[second] = worker.metric("livecurve_oldest_unpublished_seconds")
 
     with Arena(stage, worker, traffic.keys) as arena:
-        process = arena.join()
+        arena.join()
         stage.say("warming up")
         arena.drain(traffic, 2 * base.rate)
         arena.meanwhile = scrape
         # One long round: it has to span intervals that have stretched.
         stage.say("draining")
         done = arena.drain(traffic, base.rate * _effort(stage, 30, 1)[0], patience=300)
-        worker.check(arena.topics)
-        result = Result([done], process.megabytes())
+        result = arena.checked([done])
     row = [*_row("10,000 keys", result), max(ages.values())]
     yield Table(["", *_COLUMNS, "Oldest unpublished change, s"], [row])
     yield Target("Rate over that with 1,000 keys", result.rate / base.rate, low=0.5)
@@ -161,15 +161,23 @@ def shapes(stage: Stage) -> Iterator[Finding]:
 
 
 def workers(stage: Stage) -> Iterator[Finding]:
-    """Two workers, which share the one core."""
-    base = usual(stage)
-    with Arena(stage, livecurve(), USUAL.keys) as arena:
-        arena.launch()
-        arena.join()
-        result = arena.measure(USUAL, *_effort(stage, _SECONDS, _REPEATS), guess=base.rate)
-        shares = " and ".join(map(str, arena.topics.shares()))
-    yield Table(["", *_COLUMNS], [_row(f"Two workers, with {shares} partitions", result)])
-    rise = 100 * (result.cpu_microseconds / base.cpu_microseconds - 1)
+    """One worker, and two that share the one core, in alternate rounds."""
+    seconds, repeats = _effort(stage, _SECONDS, _REPEATS)
+    size = usual(stage).rate * seconds
+    with Arena(stage, livecurve(), USUAL.keys) as one, Arena(stage, livecurve(), USUAL.keys) as two:
+        two.launch()
+        for arena in (two, one):
+            arena.join()
+            arena.drain(USUAL, size / 3)
+        pairs = [(one.drain(USUAL, size), two.drain(USUAL, size)) for _ in range(repeats)]
+        results = [
+            arena.checked(list(rounds))
+            for arena, rounds in zip((one, two), zip(*pairs, strict=True), strict=True)
+        ]
+        shares = " and ".join(map(str, two.topics.shares()))
+    names = ("One worker", f"Two workers, with {shares} partitions")
+    yield Table(["", *_COLUMNS], list(map(_row, names, results)))
+    rise = statistics.median(100 * (b.cpu_seconds / a.cpu_seconds - 1) for a, b in pairs)
     yield Target("Rise in total CPU time for each observation, %", rise, high=15)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from stream_app.kafka.cluster import Batch, Cluster
 
 log = logging.getLogger(__name__)
 
-# With no backlog, records gather for this long, since a batch costs more than its records do.
-_LINGER_SECONDS = 0.1
+# With no backlog, fetches start this far apart, since a batch costs more than its records do.
+_FETCH_EVERY_SECONDS = 0.15
 
 
 class Cursor:
@@ -59,6 +60,7 @@ async def deliveries(
 ) -> AsyncIterator[tuple[TopicPartition, Delivery]]:
     """Fetch for ever for whichever cursors `readers` returns."""
     while True:
+        due = time.monotonic() + _FETCH_EVERY_SECONDS
         asked = {tp: (cursor, cursor.lap) for tp, cursor in readers().items()}
         try:
             batches = await cluster.fetch({tp: cursor.fetched for tp, (cursor, _) in asked.items()})
@@ -83,4 +85,4 @@ async def deliveries(
                 yield tp, Delivery(tp, cursor, lap, batch)
         unanswered = asked.keys() - batches.keys()  # their lag is no reason to ask again at once
         if not (moved and any(at.lag for tp, at in readers().items() if tp not in unanswered)):
-            await asyncio.sleep(_LINGER_SECONDS)
+            await asyncio.sleep(due - time.monotonic())

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 MARK = b"LCRV"
-VERSION = 1
+VERSION = 2
+"""The format that is written. Every earlier one is read: each `load` asks `Reader.version`."""
 MAX_STATE_BYTES = 7_000_000
 
 _HEAD = struct.Struct("<4sH")
@@ -42,7 +43,7 @@ def seal(parts: Iterable[bytes | np.ndarray]) -> bytes:
 class Reader:
     """Checks the frame of a state, then hands out its parts in the order they were written."""
 
-    __slots__ = ("_data", "_position")
+    __slots__ = ("_data", "_position", "version")
 
     def __init__(self, data: bytes) -> None:
         view = memoryview(data)
@@ -50,13 +51,13 @@ class Reader:
             raise StateError("these bytes are not an estimator's state; pass what to_bytes() gave")
         self._data = view[: -_CHECKSUM.size]
         self._position = _HEAD.size
-        version = _HEAD.unpack_from(view)[1]
+        self.version = version = _HEAD.unpack_from(view)[1]
         if version > VERSION:
             raise StateError(
                 f"the stored state has format version {version}, from a newer livecurve than this "
                 f"one, which reads up to version {VERSION}; upgrade livecurve"
             )
-        require(version == VERSION, "format version")
+        require(version >= 1, "format version")
         require(google_crc32c.value(bytes(data)) == _RESIDUE, "checksum")
 
     def raw(self, size: int) -> memoryview:

@@ -9,6 +9,9 @@ A row's values are z = (inputs, covariates, y); a density has only inputs. There
   mean, and for each fold but the last its weight and its sums of the covariates and y. Inputs are
   measured from their strip's LOW and the rest from the screen's origin, so offsets cost no digits.
 - `waiting`, (rows, len(z) + 2): z, the weight and the row's number in the stream.
+
+A store keeps the limits that it began with, and they are stored with it. So the constants here
+shape new stores only, and changing one leaves every stored state readable.
 """
 
 from functools import lru_cache
@@ -44,12 +47,12 @@ COVARIATE_STRIPS = {1: 200, 2: 32}
 
 
 class Layout(NamedTuple):
-    """The sizes that follow from an estimator's settings."""
+    """The sizes of one store."""
 
     inputs: int
     values: int
     """len(z)."""
-    cell_size: int
+    folds: int
     most_strips: int
     most_waiting: int
     first_waiting: int
@@ -60,12 +63,20 @@ class Layout(NamedTuple):
     @property
     def first_fold(self) -> int:
         """Where a cell's folds start."""
-        return self.cell_size - (FOLDS - 1) * (1 + self.values - self.inputs)
+        return MEAN + self.values + self.values * (self.values + 1) // 2
+
+    @property
+    def fold_size(self) -> int:
+        return 1 + self.values - self.inputs
+
+    @property
+    def cell_size(self) -> int:
+        return self.first_fold + (self.folds - 1) * self.fold_size
 
 
 @lru_cache(maxsize=256)
 def layout_for(settings: Settings) -> Layout:
-    """Divide the budget, or raise ValueError if it is too small."""
+    """The layout of a new store. Divides the budget, or raises ValueError if it is too small."""
     inputs = settings.inputs
     if inputs > 2:
         raise ValueError(f'cells take one or two inputs, not {inputs}; set c="plugin" and at')
@@ -94,4 +105,4 @@ def layout_for(settings: Settings) -> Layout:
         most_strips -= 1
     first_waiting = (budget - frame) // row_bytes
     marks = (0,) * inputs, (0,) * values
-    return Layout(inputs, values, cell_size, most_strips, most_waiting, first_waiting, marks)
+    return Layout(inputs, values, FOLDS, most_strips, most_waiting, first_waiting, marks)

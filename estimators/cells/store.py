@@ -29,6 +29,7 @@ from estimators.cells.layout import (
 )
 from estimators.cells.pour import pour
 from estimators.cells.screen import BURST, ORIGIN, REACH, first_fence, screen, too_large
+from estimators.cells.stored import dump_layout, load_layout, refolded
 from estimators.cells.strips import choose_strips, give_room, weighted, with_rows
 from estimators.cells.view import Cells, unpack
 from estimators.method import Rows
@@ -112,13 +113,15 @@ class CellStore:
         """The state, with only the strips and waiting rows in use."""
         head = [self._rows, self._dropped, self._waiting_count, *self._table.shape[:2]]
         waiting = self._waiting[: self._waiting_count]
-        return [np.array(head, np.int64), self._fence, *self._strips, self._table, waiting]
+        arrays = np.array(head, np.int64), self._fence, *self._strips, self._table, waiting
+        return [dump_layout(self.layout), *arrays]
 
     @classmethod
     def load(cls, settings: Settings, reader: Reader) -> Self:
         """Undo `dump`, refusing anything that the compiled loops could not safely use."""
         store = cls(settings)
-        layout = store.layout
+        usual = store.layout
+        store.layout = layout = load_layout(settings, reader)
         store._rows, store._dropped, waiting, count0, count1 = reader.unpack(_HEAD)
         require(0 <= store._dropped <= store._rows < 2**62, "row count")
         require(0 <= waiting <= (layout.most_waiting if count0 else layout.first_waiting), "rows")
@@ -135,7 +138,14 @@ class CellStore:
         store._waiting_count = waiting
         strips0, strips1 = store._strips
         require(is_sound(store._fence, strips0, strips1, store._table, store._waiting), "cells")
-        return store
+        if layout.folds == usual.folds:
+            return store
+        # The number of folds is compiled in, so such cells move to a store of today's layout.
+        if count0:
+            store._table = refolded(store._table, layout, usual)
+        moved = cls(settings)
+        moved.merge(store)
+        return moved
 
     def _strips_to_read(self) -> int:
         """The limit that `cells` uses, for a subclass to change."""
@@ -232,6 +242,11 @@ class CellStore:
         if not self._table.size:
             self._fence, self._table = theirs._fence, theirs._table.copy()
             self._strips = [strips.copy() for strips in theirs._strips]
+            for axis in range(layout.inputs):
+                if self._strips[axis].shape[1] > layout.most_strips:  # Their layout is another.
+                    strips = choose_strips(self._weighted(axis), layout.most_strips)
+                    give_room(strips, layout.most_strips)
+                    self._pour(axis, strips)
             return
         shift = theirs._fence[ORIGIN] - self._fence[ORIGIN]
         self._fence[REACH] = np.maximum(self._fence[REACH], theirs._fence[REACH] + abs(shift))

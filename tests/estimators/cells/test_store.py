@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from estimators.cells import FOLDS, CellStore
+from estimators.cells import FOLDS, CellStore, layout
 from estimators.cells.layout import FOLD_ROWS
+from estimators.cells.stored import refolded
 from estimators.method import Rows
 from estimators.settings import Settings
 from estimators.state import Reader, StateError, seal
@@ -210,11 +211,61 @@ def test_the_budget_buys_cells_and_too_little_is_refused():
         CellStore(Settings("regression", budget=4096).sized(2))
 
 
-@pytest.mark.parametrize("part", range(6))
+@pytest.mark.parametrize("part", range(7))
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e300])
 def test_damaged_numbers_are_refused(part, value):
     store = filled(sample(LAYOUTS["two inputs"], 3001), LAYOUTS["two inputs"])
     parts = [array.copy() for array in store.dump()]
-    parts[part].reshape(-1).view(np.float64)[-2 if part in (0, 5) else 0] = value
+    parts[part].reshape(-1).view(np.float64)[-2 if part in (1, 6) else 0] = value
     with pytest.raises(StateError):
         CellStore.load(store.settings, Reader(seal(parts)))
+
+
+@pytest.fixture
+def change(monkeypatch):
+    """Changes a constant of the layout, as a later release might."""
+
+    def set_constant(name, value):
+        monkeypatch.setattr(layout, name, value)
+        layout.layout_for.cache_clear()
+
+    yield set_constant
+    layout.layout_for.cache_clear()
+
+
+CHANGES = [
+    ("WAITING_SHARE", 1 / 20),
+    ("WAITING_SHARE", 1 / 2),
+    ("DEFAULT_BUDGET", {1: 12_000, 2: 100_000}),
+    ("FRAME_BYTES", 4000),
+]
+
+
+@pytest.mark.parametrize("settings", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize(("name", "value"), CHANGES)
+@pytest.mark.parametrize("n", [900, 5000])
+def test_a_store_outlives_a_change_of_constants(settings, change, name, value, n):
+    store, more = filled(sample(settings, n), settings), sample(settings, 3000, seed=1)
+    change(name, value)
+    loaded, new = reloaded(store), CellStore(settings)
+    new.merge(loaded)
+    assert reloaded(new).cells().weight.sum() == pytest.approx(store.cells().weight.sum())
+    store.add(more)
+    loaded.add(more)
+    assert seal(loaded.dump()) == seal(store.dump())
+
+
+@pytest.mark.parametrize("settings", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("folds", [3, 8])
+def test_cells_stored_with_another_number_of_folds_open_whole(settings, folds):
+    store = filled(sample(settings, 5000), settings)
+    before, other = store.cells(), store.layout._replace(folds=folds)
+    store._table, store.layout = refolded(store._table, store.layout, other), other
+    loaded = reloaded(store)
+    after = loaded.cells()
+    assert loaded.layout.folds == FOLDS
+    assert after.weight.sum() == pytest.approx(before.weight.sum())
+    assert pooled(after)[0] == pytest.approx(pooled(before)[0], abs=1e-4)
+    assert after.fold_weight.sum(axis=1) == pytest.approx(after.weight)
+    if folds > FOLDS:  # Then no two folds were joined.
+        assert after.fold_weight.sum(axis=0) == pytest.approx(before.fold_weight.sum(axis=0))

@@ -252,7 +252,7 @@ def _truth(kind: Kind, value: Any, at: Floats | None) -> Floats | None:
 
 def _support(bounds: Any, period: Any) -> tuple[Floats, Floats, Floats]:
     """The lower and upper ends and the period, each of one entry or one per input."""
-    ends = _ends(bounds)
+    ends = ends_of(bounds)
     periods = period if isinstance(period, list | tuple | np.ndarray) else [period]
     lengths = np.array([_number("period", p or None, 1 / LARGEST, LARGEST) or 0.0 for p in periods])
     if not len(lengths) or (len(ends) != len(lengths) and min(len(ends), len(lengths)) > 1):
@@ -267,7 +267,8 @@ def _support(bounds: Any, period: Any) -> tuple[Floats, Floats, Floats]:
     return lower, upper, lengths
 
 
-def _ends(bounds: Any) -> Floats:
+def ends_of(bounds: Any) -> Floats:
+    """Checked `bounds` as rows of (low, high): one for all inputs, or one for each."""
     wanted = "(low, high) with low < high, or such a pair for each input; None or inf is no bound"
     try:
         pairs: list[Any] = [None] if bounds is None else list(bounds)

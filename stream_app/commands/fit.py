@@ -70,8 +70,7 @@ def fit(
 
         check_plot(plot, max(len(each.model.inputs) for each in fits))
 
-    times = fitting.time_fields(models)
-    reading = ReadOptions(file_format, separator, decimal, date_format, encoding, times)
+    reading = ReadOptions(file_format, separator, decimal, date_format, encoding)
     with open_table(file, fitting.wanted_fields(models), reading) as table:
         if not x and not config and not {"x", "y"} <= set(table.names):
             table.require("x", "Name the columns with --x and --y. Without them, fit")
@@ -101,6 +100,7 @@ def _models(
 ) -> "list[ModelSettings]":
     """The one model that the flags describe, or else the configured ones."""
     from stream_app.config import load_settings, model_settings
+    from stream_app.config.settings import SHARED
 
     settings = load_settings(config)
     if flags:
@@ -108,7 +108,7 @@ def _models(
             raise UserError(f"--{next(iter(flags))} needs --x, the input column.")
         implied = "regression" if "y" in flags else "density"
         kind = flags.get("estimator", "varying-coefficient" if "u" in flags else implied)
-        shared = {"timezone": settings.timezone, "missing": settings.missing}
+        shared = {name: getattr(settings, name) for name in SHARED}
         tables = [{"name": kind, "estimator": kind, **shared, **flags}]
     else:
         tables = [model.definition for model in settings.model]

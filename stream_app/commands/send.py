@@ -39,8 +39,7 @@ def send(
     # Without --config the worker's models are unknown, so the file's own names are kept.
     models = settings.model if config and "model" in settings.model_fields_set else []
     wanted = fitting.wanted_fields(models) | Fields(texts=(key,) if key else ())
-    times = fitting.time_fields(models)
-    reading = ReadOptions(file_format, separator, decimal, date_format, encoding, times)
+    reading = ReadOptions(file_format, separator, decimal, date_format, encoding)
 
     started = time.monotonic()
     rows = unkeyed = 0

@@ -12,10 +12,11 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    StrictBool,
-    StrictStr,
     model_validator,
 )
+
+from stream_app.config.conditions import Condition, intervals
+from stream_app.dates import NAMED_FORMATS, check_pattern
 
 # The settings that name each estimator's `update` arguments, in order.
 ARGUMENTS = {
@@ -44,28 +45,20 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _known_time_format(name: str) -> str:
+    if name not in NAMED_FORMATS:
+        try:
+            check_pattern(name)
+        except ValueError as error:
+            raise ValueError(f"{error}, nor one of {', '.join(NAMED_FORMATS)}") from None
+    return name
+
+
 FieldName = Annotated[str, Field(min_length=1), AfterValidator(_decodable)]
 FieldNames = Annotated[tuple[FieldName, ...], BeforeValidator(_as_list), Field(max_length=64)]
 Sentinels = Annotated[tuple[FiniteFloat, ...], BeforeValidator(_as_list)]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
-Choices = Annotated[
-    tuple[StrictBool | StrictStr | FiniteFloat, ...], BeforeValidator(_as_list), Field(min_length=1)
-]
-
-
-class Interval(BaseModel):
-    """A `where` condition on a number. Both ends are included."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    min: FiniteFloat | None = None
-    max: FiniteFloat | None = None
-
-    @model_validator(mode="after")
-    def _is_not_empty(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("min is above max, so no row would count")
-        return self
+TimeFormat = Annotated[str, AfterValidator(_known_time_format)]
 
 
 class ModelSettings(BaseModel):
@@ -80,8 +73,9 @@ class ModelSettings(BaseModel):
     u: FieldNames = ()
     weight: FieldName | None = None
     key: FieldNames | None = None
-    where: dict[FieldName, Interval | Choices] = {}
+    where: dict[FieldName, Condition] = {}
     time: FieldName | None = None
+    time_format: TimeFormat | None = None
     timezone: TimeZone = "UTC"
     missing: Sentinels = ()
     backfill: bool = False
@@ -95,6 +89,9 @@ class ModelSettings(BaseModel):
                 raise ValueError(f'a {self.estimator} model {verdict} "{setting}"')
         if len(self.y) > 1:
             raise ValueError('"y" is one field; add a model for each response')
+        for name, condition in self.where.items():
+            if name.startswith("hour(") and any(each.is_period for each in intervals(condition)):
+                raise ValueError(f'where compares "{name}" with a date; give hours from 0 to 24')
         return self
 
     @property

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from stream_app.config.model import ModelSettings, Sentinels, TimeZone
+from stream_app.config.model import ModelSettings, Sentinels, TimeFormat, TimeZone
 
 MAX_MODELS = 100
 MEGABYTE = 1 << 20
+SHARED = ("timezone", "time_format", "missing")  # settings that may stand above all models
 SECRETS = {"password", "key_password", "token"}
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$", max_length=200)]
@@ -127,6 +128,7 @@ class Settings(BaseSettings):
     )
 
     timezone: TimeZone = "UTC"
+    time_format: TimeFormat | None = None
     missing: Sentinels = ()
     kafka: KafkaSettings = KafkaSettings()
     avro: SchemaRegistrySettings = SchemaRegistrySettings()
@@ -144,7 +146,7 @@ class Settings(BaseSettings):
     @model_validator(mode="before")
     @classmethod
     def _hand_down_to_models(cls, given: dict[str, Any]) -> dict[str, Any]:
-        shared = {name: given[name] for name in ("timezone", "missing") if name in given}
+        shared = {name: given[name] for name in SHARED if name in given}
         models = given.get("model", DEFAULT_MODELS)
         if not isinstance(models, list):
             raise ValueError("write each model as [[model]], with double brackets")

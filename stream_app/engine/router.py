@@ -1,13 +1,14 @@
 """A batch of source records to parcels for the keys' owners, and dead letters."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from stream_app.engine.model import Model
-from stream_app.engine.selection import Skip, select
+from stream_app.engine.selection import Skip, fields_of, select
 from stream_app.messages.columns import Fields
 from stream_app.messages.limits import Unusable
 from stream_app.messages.objects import Unframe
@@ -30,11 +31,13 @@ class Router:
         self, models: list[tuple[Model, Fields]], shards: int, unframe: Unframe | None = None
     ) -> None:
         """Each model comes with the fields by which it judges a record."""
-        self._models = models
+        self._models = [(model, _completed(fields, models)) for model, fields in models]
         self._shards = shards
-        self._decoders = {fields: ObservationDecoder(fields, unframe) for _, fields in models}
+        self._decoders = {fields: ObservationDecoder(fields, unframe) for _, fields in self._models}
 
-    def route(self, records: Records, source: str, positions: Mapping[int, int]) -> Routed:
+    def route(
+        self, records: Records, source: str, positions: Mapping[int, int], now: float = math.inf
+    ) -> Routed:
         """`positions` gives, by generation, the first offset that each model has yet to see."""
         routed = Routed()
         decoded: dict[Fields, Decoded] = {}
@@ -52,7 +55,7 @@ class Router:
             else:
                 columns, rejects, _ = self._decode_once(records, fields, decoded)
             routed.dead_letters |= {first + record: fault for record, fault in rejects.items()}
-            rows, skipped = select(model.settings, columns)
+            rows, skipped = select(model.settings, columns, now)
             routed.kept[model.name] += len(rows.values)
             routed.skipped[model.name] += skipped
             shards = [shard_of(key, self._shards) for key in rows.keys]
@@ -69,3 +72,10 @@ class Router:
                 return decoded
         done[fields] = self._decoders[fields].decode(records)
         return done[fields]
+
+
+def _completed(stored: Fields, models: list[tuple[Model, Fields]]) -> Fields:
+    """Stored fields, with all that their models read now. Version 0.1 listed times as numbers."""
+    needed = fields_of(*(model.settings for model, fields in models if fields == stored))
+    moved = {time.name for time in needed.times} - {time.name for time in stored.times}
+    return replace(stored, numbers=tuple(set(stored.numbers) - moved)) | needed

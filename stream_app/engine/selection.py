@@ -1,9 +1,12 @@
 """Which rows count for a model, under which key, with which values."""
 
+import math
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
-from functools import reduce
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache, reduce
 from itertools import repeat
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
@@ -13,23 +16,26 @@ from numpy.typing import NDArray
 
 from estimators.method import MAX_WEIGHT
 from stream_app.config import Interval, ModelSettings
+from stream_app.config.conditions import Condition, intervals
 from stream_app.messages.columns import Columns, Fields, Floats, Labels
 from stream_app.messages.rows import Rows
+from stream_app.messages.times import LAST_SECOND, TimeField
 from stream_app.messages.values import as_text
 
 HOUR = re.compile(r"hour\((.+)\)")
 ONE_CURVE = "all"  # the key of a model with `key = []`
+# How far an event time may be ahead of the wall clock. A local time that was taken for UTC is
+# up to 14 hours ahead, and harms nothing as long as all rows share it.
+MAX_HOURS_AHEAD = 15
 
-# An epoch time past this (the year 5138 in seconds) is in milli-, micro- or nanoseconds.
-_LAST_SECOND = 1e11
-_FIRST_SECOND = -6e10  # the year 68, well inside what datetime can hold
 _OFFSET_STEP = 900  # seconds; time zones change their offset on the quarter hour
+_EXACT_INTEGERS = 2**53  # from here on, several integers share one float
 
 Mask = NDArray[np.bool_]
 
 
 class Skip(NamedTuple):
-    reason: Literal["where", "missing", "weight"]
+    reason: Literal["where", "missing", "weight", "future"]
     field: str
 
 
@@ -43,7 +49,12 @@ def fields_of(*models: ModelSettings) -> Fields:
     return reduce(Fields.__or__, map(_fields_of, models))
 
 
-def select(model: ModelSettings, columns: Columns) -> Selection:
+def select(model: ModelSettings, columns: Columns, now: float = math.inf) -> Selection:
+    """`now` is the wall clock, in epoch seconds.
+
+    It decides about single rows and never about their record, so a replay at a later hour can
+    change nothing but the fate of the very rows whose time has come since.
+    """
     kept = np.ones(columns.size, bool)
     skipped: Counter[Skip] = Counter()
 
@@ -65,13 +76,14 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
         require((values[:, -1] > 0) & (values[:, -1] <= MAX_WEIGHT), Skip("weight", model.weight))
 
     if model.time:
-        times = _seconds(_numbers(model, columns, model.time))
+        times = columns.times[_time_field(model, model.time)]
     elif columns.timestamps is None:
         times = np.full(columns.size, np.nan)
     else:
-        times = _seconds(columns.timestamps)
+        times = _record_times(columns.timestamps)
     if model.time or model.forgets_by_time:
         require(np.isfinite(times), Skip("missing", model.time or "time"))
+        require(times <= now + 3600 * MAX_HOURS_AHEAD, Skip("future", model.time or "time"))
 
     parts = [_texts(model, columns, name) for name in model.key or ()]
     for name, part in zip(model.key or (), parts, strict=True):
@@ -92,24 +104,45 @@ def select(model: ModelSettings, columns: Columns) -> Selection:
 
 def _fields_of(model: ModelSettings) -> Fields:
     numbers = {name for argument in model.arguments for name in argument}
-    numbers |= set(filter(None, [model.weight, model.time]))
-    numbers |= {name for name, wanted in model.where.items() if isinstance(wanted, Interval)}
-    texts = {name for name, wanted in model.where.items() if not isinstance(wanted, Interval)}
-    texts |= set(model.key or ())
-    numbers |= set(filter(HOUR.fullmatch, texts))
+    numbers |= set(filter(None, [model.weight]))
+    texts, times = set(model.key or ()), set(filter(None, [model.time]))
+    for name, condition in model.where.items():
+        for interval in intervals(condition):
+            (times if interval.is_period else numbers).add(name)
+        if not intervals(condition) or any(map(_needs_digits, intervals(condition))):
+            texts.add(name)
+    hours = {name: match[1] for name in numbers | texts if (match := HOUR.fullmatch(name))}
     return Fields(
-        tuple(sorted({match[1] if (match := HOUR.fullmatch(n)) else n for n in numbers})),
-        tuple(sorted(name for name in texts if not HOUR.fullmatch(name))),
+        tuple(sorted(numbers - hours.keys())),
+        tuple(sorted(texts - hours.keys())),
         model.key is None,
         model.timezone,
+        tuple(_time_field(model, name) for name in sorted({*times, *hours.values()})),
     )
+
+
+def _time_field(model: ModelSettings, name: str) -> TimeField:
+    return TimeField(name, model.time_format or "", _sentinels(model.missing))
+
+
+@lru_cache
+def _sentinels(missing: tuple[float, ...]) -> tuple[float, ...]:
+    """Each sentinel, and what is left of it after a float32: widened again, or printed."""
+    forms = set(missing)
+    with np.errstate(over="ignore"):
+        singles = np.array(missing, np.float32)
+    for single in singles[np.isfinite(singles) & (singles != 0)]:
+        forms |= {float(single), float(str(single)), float(f"{float(single):.9g}")}
+    return tuple(sorted(forms))
 
 
 def _numbers(model: ModelSettings, columns: Columns, name: str) -> Floats:
     if match := HOUR.fullmatch(name):
-        return _hour_of_day(_seconds(_numbers(model, columns, match[1])), model.timezone)
+        return _hour_of_day(columns.times[_time_field(model, match[1])], model.timezone)
     column = columns.numbers[name]
-    return np.where(np.isin(column, model.missing), np.nan, column) if model.missing else column
+    if model.missing:
+        return np.where(np.isin(column, _sentinels(model.missing)), np.nan, column)
+    return column
 
 
 def _texts(model: ModelSettings, columns: Columns, name: str) -> Labels:
@@ -119,15 +152,31 @@ def _texts(model: ModelSettings, columns: Columns, name: str) -> Labels:
     return columns.texts[name]
 
 
-def _matches(
-    model: ModelSettings, columns: Columns, name: str, wanted: Interval | tuple[object, ...]
-) -> Mask:
-    if not isinstance(wanted, Interval):
-        return _texts(model, columns, name).among(map(as_text, wanted))
-    column = _numbers(model, columns, name)
-    low = -np.inf if wanted.min is None else wanted.min
-    high = np.inf if wanted.max is None else wanted.max
-    return np.isfinite(column) & (low <= column) & (column <= high)
+def _matches(model: ModelSettings, columns: Columns, name: str, wanted: Condition) -> Mask:
+    if ranges := intervals(wanted):
+        return reduce(np.logical_or, (_within(model, columns, name, each) for each in ranges))
+    return _texts(model, columns, name).among(map(as_text, wanted))
+
+
+def _within(model: ModelSettings, columns: Columns, name: str, interval: Interval) -> Mask:
+    if interval.is_period:
+        column = columns.times[_time_field(model, name)]
+    else:
+        column = _numbers(model, columns, name)
+    low, high = interval.ends(model.timezone)
+    inside = np.isfinite(column) & (float(low) <= column) & (column <= float(high))
+    if _needs_digits(interval):
+        codes, texts = _texts(model, columns, name)
+        for row in np.flatnonzero(inside & np.isin(column, [float(low), float(high)])):
+            with suppress(InvalidOperation):
+                inside[row] = low <= Decimal(texts[codes[row]] or "") <= high
+    return inside
+
+
+def _needs_digits(interval: Interval) -> bool:
+    """Whether a value that equals an end as a float may still lie outside."""
+    ends = (interval.min, interval.max)
+    return any(isinstance(end, int | float) and abs(end) >= _EXACT_INTEGERS for end in ends)
 
 
 def _composite(parts: list[Labels]) -> Labels:
@@ -145,12 +194,13 @@ def _escaped(part: Labels) -> Labels:
     return Labels(part.codes, [*names])
 
 
-def _seconds(times: Floats) -> Floats:
-    if not len(times) or _FIRST_SECOND < times.min() <= times.max() < _LAST_SECOND:
-        return times
-    for _ in ("milliseconds", "microseconds", "nanoseconds"):
-        times = np.where(times >= _LAST_SECOND, times / 1000, times)
-    return np.where((times > _FIRST_SECOND) & (times < _LAST_SECOND), times, np.nan)
+def _record_times(seconds: Floats) -> Floats:
+    """Kafka's timestamps are milliseconds, but a producer may have put a finer unit there."""
+    if len(seconds) and seconds.max() < LAST_SECOND:
+        return seconds
+    for _ in ("microseconds", "nanoseconds"):
+        seconds = np.where(seconds >= LAST_SECOND, seconds / 1000, seconds)
+    return seconds
 
 
 def _hour_of_day(seconds: Floats, timezone: str) -> Floats:

@@ -31,7 +31,7 @@ class DelimitedTable(FrameTable):
         blocks = source.blocks()
         text = next(blocks)
         self._header = self._find_header(text)
-        names = respell(self._header.names, (*wanted.numbers, *wanted.texts))
+        names = respell(self._header.names, wanted.names)
         self._place_of = {name: place for place, name in enumerate(names) if name}
         self.names = list(self._place_of)
         self._repeated = {name for place, name in enumerate(names) if names.index(name) < place}
@@ -44,7 +44,7 @@ class DelimitedTable(FrameTable):
         if "\0\0" in text or text[:200].count("\0") > 10:
             raise UserError(f"{self.source.name} is not CSV text; for UTF-16, give --encoding.")
         lines = [line + "\n" for line in text.split("\n", header.SAMPLE_LINES)[:-1]]
-        wanted = {*self.wanted.numbers, *self.wanted.texts}
+        wanted = set(self.wanted.names)
         found = header.find_header(lines, self.options.separator, wanted)
         if not found or (header.looks_like_data(found.names) and not wanted & {*found.names}):
             raise UserError(f"{self.source.name} has no header; add a line that names the columns.")
@@ -150,7 +150,7 @@ class DelimitedTable(FrameTable):
     def _as_json(self, rows: Rows) -> pl.Series:
         members: list[pl.Expr | pl.Series] = []
         for cells in rows.frame:
-            if cells.name in self.wanted.texts and cells.name not in self.wanted.numbers:
+            if cells.name in self.wanted.texts and cells.name not in self.wanted.numeric:
                 values = _quoted(as_labels(cells))
             else:
                 values = _json_values(self._as_numbers(cells, rows))

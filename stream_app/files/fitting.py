@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -66,20 +67,9 @@ def wanted_fields(models: Sequence[ModelSettings]) -> Fields:
     return reduce(Fields.__or__, map(fields_of, models), Fields())
 
 
-def time_fields(models: Sequence[ModelSettings]) -> tuple[str, ...]:
-    """The fields that the models read as timestamps."""
-    times = {model.time for model in models if model.time}
-    for model in models:
-        for name in (*model.x, *model.u, *(model.key or ()), *model.where):
-            if match := HOUR.fullmatch(name):
-                times.add(match[1])
-    return tuple(times)
-
-
 def require_fields(table: Table, models: Sequence[ModelSettings]) -> None:
     for model in models:
-        fields = fields_of(model)
-        for name in (*fields.numbers, *fields.texts):
+        for name in fields_of(model).names:
             table.require(name, f'model "{model.name}"')
 
 
@@ -99,7 +89,7 @@ def models_not_fed(table: Table, models: Sequence[ModelSettings]) -> list[str]:
 def run_fits(table: Table, fits: Sequence[Fit]) -> Iterator[int]:
     """Feed the table to the fits, yielding the size of each run of rows."""
     zones = sorted({fit.model.settings.timezone for fit in fits})
-    readings = [Fields(table.wanted.numbers, table.wanted.texts, timezone=zone) for zone in zones]
+    readings = [replace(table.wanted, record_key=False, timezone=zone) for zone in zones]
     for columns in table.columns(readings):
         for fit in fits:
             fit.update(columns[zones.index(fit.model.settings.timezone)])

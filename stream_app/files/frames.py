@@ -1,7 +1,7 @@
 """Formats with named columns: from runs of rows to the engine's columns, or to messages."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from stream_app.files.dates import iso_microseconds
 from stream_app.files.table import Messages, Table
 from stream_app.messages.columns import Columns, Fields, Floats, Labels
 from stream_app.messages.limits import MAX_RECORD_BYTES, Unusable
+from stream_app.messages.times import TimeField
 from stream_app.messages.values import as_number, as_text
 
 Mask = NDArray[np.bool_]
@@ -36,18 +37,29 @@ class FrameTable(Table):
         return cells
 
     def columns(self, readings: Sequence[Fields]) -> Iterator[list[Columns]]:
-        for rows in self._rows(sorted({*self.wanted.numbers, *self.wanted.texts})):
+        wanted = self.wanted
+        for rows in self._rows(wanted.names):
             sound = np.ones(len(rows.places), bool)
-            cells = {name: self._as_numbers(rows.frame[name], rows) for name in self.wanted.numbers}
-            texts = {name: self._labels(rows, name, sound) for name in self.wanted.texts}
-            numbers = [
-                {name: self._floats(cells[name], rows, zone, sound) for name in names}
-                for names, zone in ((fields.numbers, fields.timezone) for fields in readings)
+            cells = {name: self._as_numbers(rows.frame[name], rows) for name in wanted.numeric}
+            texts = {name: self._labels(rows, name, sound) for name in wanted.texts}
+            read = [
+                (
+                    {n: self._floats(cells[n], rows, each.timezone, sound) for n in each.numbers},
+                    {
+                        t: self._times(t, cells[t.name], rows, each.timezone, sound)
+                        for t in each.times
+                    },
+                )
+                for each in readings
             ]
-            kept = {name: labels.take(sound) for name, labels in texts.items()}
             yield [
-                Columns(int(sound.sum()), {name: got[sound] for name, got in read.items()}, kept)
-                for read in numbers
+                Columns(
+                    int(sound.sum()),
+                    {name: column[sound] for name, column in numbers.items()},
+                    {name: labels.take(sound) for name, labels in texts.items()},
+                    {time: column[sound] for time, column in times.items()},
+                )
+                for numbers, times in read
             ]
 
     def messages(self, key: str | None) -> Iterator[Messages]:
@@ -65,16 +77,43 @@ class FrameTable(Table):
         floats = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
         if cells.dtype != pl.String:
             return floats
-        written = cells.is_not_null().to_numpy()
-        rest = np.flatnonzero(written & ~np.isfinite(floats))
-        if len(rest):
-            floats[rest] = iso_microseconds(cells[rest], timezone == "UTC").to_numpy() / 1e6
-            rest = rest[np.isnan(floats[rest])]
-        for row, text in zip(rest.tolist(), cells[rest].to_list(), strict=True):
+        rest = np.flatnonzero(cells.is_not_null().to_numpy() & ~np.isfinite(floats))
+        rest = _read_iso(cells, rest, timezone, floats)
+        floats[rest] = self._each(cells, rest, as_number, timezone, rows, sound, "a number")
+        return floats
+
+    def _times(
+        self, time: TimeField, cells: pl.Series, rows: Rows, timezone: str, sound: Mask
+    ) -> Floats:
+        """As `_floats`, for epoch seconds."""
+        numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+        self.require_plain_times(time, numbers, rows.places.to_numpy())
+        if (seconds := time.read_plain(numbers)) is None:
+            seconds = np.full(len(cells), np.nan)
+        rest = np.flatnonzero(cells.is_not_null().to_numpy() & np.isnan(seconds))
+        if cells.dtype == pl.String and not time.has_pattern:
+            rest = _read_iso(cells, rest, timezone, seconds)
+        seconds[rest] = self._each(cells, rest, time.read, timezone, rows, sound, "a time")
+        return seconds
+
+    def _each(
+        self,
+        cells: pl.Series,
+        places: NDArray[np.intp],
+        read: Callable[[object, str], float],
+        timezone: str,
+        rows: Rows,
+        sound: Mask,
+        what: str,
+    ) -> list[float]:
+        """Read the cells at these places one at a time, and drop the rows that are refused."""
+        floats = []
+        for row, cell in zip(places.tolist(), cells[places].to_list(), strict=True):
             try:
-                floats[row] = as_number(_BOOLEANS.get(text.lower(), text), timezone)
+                floats.append(read(_BOOLEANS.get(str(cell).lower(), cell), timezone))
             except Unusable as fault:
-                reason = f'"{cells.name}" is not a number'
+                floats.append(np.nan)
+                reason = f'"{cells.name}" is not {what}'
                 self._drop(np.array([row]), rows, sound, reason, fault.detail)
         return floats
 
@@ -100,6 +139,15 @@ class FrameTable(Table):
 
 
 _BOOLEANS = {"true": True, "false": False}
+
+
+def _read_iso(
+    cells: pl.Series, places: NDArray[np.intp], timezone: str, seconds: Floats
+) -> NDArray[np.intp]:
+    """Fill in the usual ISO 8601 cells among these places, and return the other places."""
+    if len(places):
+        seconds[places] = iso_microseconds(cells[places], timezone == "UTC").to_numpy() / 1e6
+    return places[np.isnan(seconds[places])]
 
 
 def as_labels(cells: pl.Series) -> pl.Series:

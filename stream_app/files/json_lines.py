@@ -47,7 +47,8 @@ class JsonLinesTable(Table):
         for lines, _, records in self._records():
             decoded = [decoder.decode(records) for decoder in decoders]
             self._count(lines, {k: v for each in decoded for k, v in each.rejects.items()})
-            yield [Columns(got.size, got.numbers, got.texts) for got, _, _ in decoded]
+            self._judge_times(decoded[0].columns, lines, records)
+            yield [Columns(got.size, got.numbers, got.texts, got.times) for got, _, _ in decoded]
 
     def messages(self, key: str | None) -> Iterator[Messages]:
         decoder = ObservationDecoder(Fields(texts=() if key is None else (key,)))
@@ -66,6 +67,14 @@ class JsonLinesTable(Table):
                 )
             yield Messages(keys.take(first_rows), [values[record] for record in kept.tolist()])
 
+    def _judge_times(self, columns: Columns, lines: Integers, records: Records) -> None:
+        assert columns.positions is not None
+        for time, seconds in columns.times.items():
+            if time.doubt(seconds) and not _is_written_out(time.name, records):
+                self.require_plain_times(time, seconds, lines[columns.positions >> ROW_BITS])
+            elif np.isfinite(seconds).any():
+                self.plain_times.add(time)
+
     def _records(self) -> Iterator[tuple[Integers, list[bytes], Records]]:
         """Each block's lines that are not blank: their numbers, their bytes, and as records."""
         first = 1
@@ -83,6 +92,12 @@ class JsonLinesTable(Table):
     def _count(self, lines: Integers, rejects: dict[int, Unusable]) -> None:
         for record, fault in sorted(rejects.items()):
             self.skip(fault.reason.replace("_", " "), int(lines[record]), fault.detail)
+
+
+def _is_written_out(field: str, records: Records) -> bool:
+    """Whether the field holds dates as text, which leave no doubt even if they are of 1971."""
+    texts = ObservationDecoder(Fields(texts=(field,))).decode(records).columns.texts[field].names
+    return any(re.search(r"\d[-/: ]", text or "") for text in texts)
 
 
 def field_paths(value: object, prefix: str = "") -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stream_app.dates import SPREADSHEET, check_pattern
 from stream_app.errors import UserError
 
 Format = Literal["csv", "jsonl", "parquet"]
@@ -18,10 +19,14 @@ class ReadOptions:
     decimal: Decimal | None = None
     date_format: str | None = None
     encoding: str | None = None
-    times: tuple[str, ...] = ()  # the fields that are known to hold timestamps
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):
             self.separator = "\t"
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UserError(f'--separator {self.separator!r}: give one character, or "tab".')
+        if self.date_format and self.date_format not in (SPREADSHEET, "seconds"):
+            try:
+                check_pattern(self.date_format)
+            except ValueError as error:
+                raise UserError(f'--date-format "{self.date_format}" {error}.') from None

@@ -25,12 +25,12 @@ class ParquetTable(FrameTable):
             self._scan = pl.scan_parquet(source.seekable_path().resolve(), glob=False)
             leaves = dict(_leaves(self._scan.collect_schema(), None, ""))
             self._size = self._scan.select(pl.len()).collect().item()
-        self.names = respell(list(leaves), (*wanted.numbers, *wanted.texts))
+        self.names = respell(list(leaves), wanted.names)
         self._leaves = dict(zip(self.names, leaves.values(), strict=True))
         self._done = 0
         for name, (_, kind) in self._leaves.items():
             if kind.is_nested() or kind in (pl.Binary, pl.Object):
-                if name in (*wanted.numbers, *wanted.texts):
+                if name in wanted.names:
                     raise UserError(f'{source.name}: "{name}" holds {kind}, not single values.')
                 self.names.remove(name)
 
@@ -39,7 +39,9 @@ class ParquetTable(FrameTable):
         return self._done / max(self._size, 1)
 
     def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
-        plain = self._scan.select(_plain(*self._leaves[name]).alias(name) for name in names)
+        plain = self._scan.select(
+            _plain(*self._leaves[name], name in self.wanted.texts).alias(name) for name in names
+        )
         run = max(1, CELLS_PER_RUN // max(len(names), 4))
         for start in range(0, self._size, run):
             with self._reading():
@@ -70,7 +72,7 @@ def _leaves(
             yield prefix + name, (column, kind)
 
 
-def _plain(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+def _plain(column: pl.Expr, kind: pl.DataType, is_text: bool) -> pl.Expr:
     """A column as JSON would carry it: numbers, booleans or text, with timestamps in ISO 8601."""
     if isinstance(kind, pl.Datetime):
         if kind.time_zone:
@@ -78,6 +80,11 @@ def _plain(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
         return column.dt.to_string(ISO)
     if isinstance(kind, pl.Duration):
         return column.dt.total_microseconds() / 1e6
+    if isinstance(kind, pl.Decimal):  # how warehouses export identifiers, which a float would round
+        if not kind.scale:
+            return column.cast(pl.Int128)
+        if is_text:
+            return column.cast(pl.String).str.replace(r"\.?0*$", "")
     if kind.is_float() or kind.is_decimal():
         return column.cast(pl.Float64).fill_nan(None)
     return column if kind.is_integer() or kind == pl.Boolean else column.cast(pl.String)

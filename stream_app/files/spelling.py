@@ -5,12 +5,13 @@ A column's spelling is settled by the first block that shows it, and then holds 
 
 import polars as pl
 
-from stream_app.errors import UserError
+from stream_app.dates import SPREADSHEET
 from stream_app.files import dates, numbers
 from stream_app.files.options import Decimal
 from stream_app.files.table import Table
 
 SAMPLE_ROWS = 2000
+_AS_IT_IS = "seconds"  # the spelling of a column that is not rewritten
 
 
 class Spellings:
@@ -20,22 +21,24 @@ class Spellings:
         self._separator = separator
         self._first_rows = first_rows.head(SAMPLE_ROWS)
         self._decimals: dict[str, Decimal] = {}
-        self._dates: dict[str, str] = {}
+        self._times = {time.name: time for time in table.wanted.times}
+        # A model's `time_format` reads the cells itself, here as in a worker.
+        self._dates = {time.name: _AS_IT_IS for time in table.wanted.times if time.format}
 
     def standardise(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
         name = cells.name
-        needed = name in self._table.wanted.numbers
+        needed = name in self._table.wanted.numeric
         sample = cells.drop_nulls().head(SAMPLE_ROWS)
         if name in self._decimals or numbers.mostly_numbers(sample):
             cells = numbers.standardise(cells, self._decimal(cells, lines))
-            if name not in self._options.times:
+            if name not in self._times:
                 return cells
         elif name not in self._dates and not needed and not sample.str.contains("[0-9]").any():
             return cells
         if name not in self._dates and (found := self._date_spelling(cells, lines, needed)):
             self._dates[name] = found
-        spelling = self._dates.get(name, dates.SECONDS)
-        return cells if spelling == dates.SECONDS else dates.to_iso(cells, spelling)
+        spelling = self._dates.get(name, _AS_IT_IS)
+        return cells if spelling == _AS_IT_IS else dates.to_iso(cells, spelling)
 
     def _decimal(self, cells: pl.Series, lines: pl.Series) -> Decimal:
         name = cells.name
@@ -69,21 +72,16 @@ class Spellings:
 
     def _date_spelling(self, cells: pl.Series, lines: pl.Series, needed: bool) -> str | None:
         name, given = cells.name, self._options.date_format
-        is_time = name in self._options.times
-        if given and (is_time or given not in (dates.SERIAL, dates.SECONDS)):
-            try:
-                if not dates.to_iso(cells, given).equals(cells) or given == dates.SECONDS:
-                    return given
-            except pl.exceptions.PolarsError as error:
-                cause = str(error).splitlines()[0]
-                raise UserError(f'--date-format "{given}": {cause}.') from None
-        if is_time and dates.look_like_serials(cells):
-            row = cells.is_not_null().arg_true()[0]
-            raise self._table.fault(
-                lines[row],
-                f'{cells[row]}, under "{name}", may be a spreadsheet\'s date or epoch seconds. '
-                f"Give --date-format {dates.SERIAL} or --date-format {dates.SECONDS}.",
-            )
+        applies = name in self._times or given not in (SPREADSHEET, _AS_IT_IS)
+        if (
+            given
+            and applies
+            and (given == _AS_IT_IS or not dates.to_iso(cells, given).equals(cells))
+        ):
+            return given
+        if name in self._times:
+            seconds = cells.cast(pl.Float64, strict=False).to_numpy()
+            self._table.require_plain_times(self._times[name], seconds, lines.to_numpy())
         rows = dates.spelt_otherwise(cells)
         spellings = dates.best_spellings(cells[rows].unique()) if len(rows) else []
         if len(spellings) <= 1:
@@ -95,4 +93,4 @@ class Spellings:
         if needed:
             raise self._table.fault(lines[rows[0]], doubt)
         self._table.notes.append(f"A column of dates is left as text: {doubt}")
-        return dates.SECONDS
+        return _AS_IT_IS

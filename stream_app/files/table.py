@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from stream_app.errors import UserError
 from stream_app.files.options import ReadOptions
 from stream_app.files.source import Source
-from stream_app.messages.columns import Columns, Fields, Labels
+from stream_app.messages.columns import Columns, Fields, Floats, Integers, Labels
+from stream_app.messages.times import TimeField
 
 MAX_NAMES_SHOWN = 30
 
@@ -41,6 +44,7 @@ class Table(ABC):
         self.wanted = wanted
         self.skipped: dict[str, Skips] = {}
         self.notes: list[str] = []
+        self.plain_times: set[TimeField] = set()  # those that need no more judging
 
     @abstractmethod
     def columns(self, readings: Sequence[Fields]) -> Iterator[list[Columns]]:
@@ -59,6 +63,15 @@ class Table(ABC):
         if field not in self.names:
             found = f"{self.source.name} has {list_fields(self.names, field)}"
             raise UserError(f'{reader} reads field "{field}", but {found}')
+
+    def require_plain_times(self, time: TimeField, seconds: Floats, places: Integers) -> None:
+        """Stop if the first numbers in a column of times look like anything but seconds."""
+        known = np.isfinite(seconds) & ~np.isin(seconds, time.missing)
+        if time in self.plain_times or self.options.date_format == "seconds" or not known.any():
+            return
+        if doubt := time.doubt(seconds[known]):
+            raise self.fault(int(places[known.argmax()]), doubt)
+        self.plain_times.add(time)
 
     def skip(self, reason: str, place: int, detail: str = "", count: int = 1) -> None:
         first = f"{self.unit} {place}" + (f": {detail}" if detail else "")

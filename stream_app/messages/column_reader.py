@@ -12,6 +12,7 @@ import numpy as np
 
 from stream_app.messages.columns import Fields, Floats, Integers, Labels
 from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
+from stream_app.messages.times import TimeField
 from stream_app.messages.values import as_number, as_text
 
 
@@ -25,14 +26,15 @@ class ColumnReader:
         self._timezone = fields.timezone
         self._numbers: dict[str, list[bytes]] = {name: [] for name in fields.numbers}
         self._texts = {name: _Texts() for name in fields.texts}
+        self._times: dict[TimeField, list[bytes]] = {time: [] for time in fields.times}
+        self._numeric = fields.numeric
         self._records = range(0)  # those being added
 
     def add(self, values: dict[str, list[Any]], records: int) -> None:
         """Each field's value in each of the next records."""
         self._records = range(self._records.stop, self._records.stop + records)
         packed = self._plain_numbers(values)
-        unread = (name for name in values if name not in packed)
-        if batched := {name: values[name] for name in unread if list in map(type, values[name])}:
+        if batched := self._arrays(values, packed):
             self.batched, counts = True, self._count_rows(batched)
             values = {name: _flatten(column, counts) for name, column in values.items()}
             packed = self._plain_numbers(values)
@@ -40,12 +42,27 @@ class ColumnReader:
             numbers.append(packed.get(name) or self._read_numbers(name, values[name]))
         for name, texts in self._texts.items():
             self._read_texts(name, values[name], texts)
+        for time, seconds in self._times.items():
+            seconds.append(self._read_times(time, values[time.name], packed.get(time.name)))
 
     def numbers(self) -> dict[str, Floats]:
         return {name: np.frombuffer(bytearray().join(p)) for name, p in self._numbers.items()}
 
     def texts(self) -> dict[str, Labels]:
         return {name: texts.labels() for name, texts in self._texts.items()}
+
+    def times(self) -> dict[TimeField, Floats]:
+        return {time: np.frombuffer(bytearray().join(p)) for time, p in self._times.items()}
+
+    def _arrays(
+        self, values: dict[str, list[Any]], packed: dict[str, bytes]
+    ) -> dict[str, list[Any]]:
+        """The columns in which some record has a batch. A time's parts are marked as no batch."""
+        names = [name for name in values if name not in packed and list in map(type, values[name])]
+        for time in self._times:
+            if time.name in names:
+                values[time.name] = list(map(time.mark_parts, values[time.name]))
+        return {name: values[name] for name in names if list in map(type, values[name])}
 
     def _count_rows(self, columns: dict[str, list[Any]]) -> list[int]:
         """The number of rows in each record, which is 0 where its arrays are unusable."""
@@ -75,16 +92,22 @@ class ColumnReader:
     def _plain_numbers(self, values: dict[str, list[Any]]) -> dict[str, bytes]:
         """The columns that hold nothing but numbers."""
         packed = {}
-        for name in self._numbers:
+        for name in self._numeric:
             with suppress(struct.error, OverflowError):
                 packed[name] = _pack(values[name])
         return packed
 
     def _read_numbers(self, name: str, values: list[Any]) -> bytes:
-        if set(map(type, values)) <= {float, int, bool, NoneType}:
-            with suppress(OverflowError):
-                return np.fromiter(values, np.float64, len(values)).tobytes()
-        return _pack(self._each(name, values, as_number, self._timezone, unread=math.nan))
+        return _pack_with_nulls(values) or _pack(
+            self._each(name, values, as_number, self._timezone, unread=math.nan)
+        )
+
+    def _read_times(self, time: TimeField, values: list[Any], packed: bytes | None) -> bytes:
+        numbers = packed or _pack_with_nulls(values)
+        seconds = time.read_plain(np.frombuffer(numbers)) if numbers else time.read_zoned(values)
+        if seconds is not None:
+            return seconds.tobytes()
+        return _pack(self._each(time.name, values, time.read, self._timezone, unread=math.nan))
 
     def _read_texts(self, name: str, values: list[Any], texts: "_Texts") -> None:
         if set(map(type, values)) <= {str, int, NoneType}:  # 1 and true must not share an entry
@@ -131,6 +154,14 @@ class _Texts(dict[object, int]):
 def _pack(values: list[Any]) -> bytes:
     """Nothing but numbers, as float64. `struct` checks and converts in one pass."""
     return struct.Struct(f"{len(values)}d").pack(*values)
+
+
+def _pack_with_nulls(values: list[Any]) -> bytes | None:
+    """Numbers and nulls as float64, or None if there is anything else."""
+    if set(map(type, values)) <= {float, int, bool, NoneType}:
+        with suppress(OverflowError):
+            return np.fromiter(values, np.float64, len(values)).tobytes()
+    return None
 
 
 def _flatten(column: list[Any], counts: list[int]) -> list[Any]:

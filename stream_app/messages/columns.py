@@ -1,11 +1,13 @@
 """Observations by column: what a record batch and a chunk of a file both become."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stream_app.messages.times import TimeField
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -39,6 +41,16 @@ class Fields:
     texts: tuple[str, ...] = ()
     record_key: bool = False
     timezone: str = "UTC"  # of timestamps that name none
+    times: tuple[TimeField, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.numeric, *self.texts})
+
+    @property
+    def numeric(self) -> list[str]:
+        """The names of the numbers and the times."""
+        return sorted({*self.numbers, *(time.name for time in self.times)})
 
     def __or__(self, other: "Fields") -> "Fields":
         return Fields(
@@ -46,6 +58,7 @@ class Fields:
             tuple(sorted({*self.texts, *other.texts})),
             self.record_key or other.record_key,
             self.timezone,
+            tuple(sorted({*self.times, *other.times})),
         )
 
 
@@ -56,6 +69,7 @@ class Columns:
     size: int
     numbers: dict[str, Floats]
     texts: dict[str, Labels]
+    times: dict[TimeField, Floats] = field(default_factory=dict)  # in epoch seconds
     # A file has none of these.
     record_keys: Labels | None = None
     timestamps: Floats | None = None

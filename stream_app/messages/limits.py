@@ -20,6 +20,7 @@ class Reason(StrEnum):
     INVALID_JSON = "invalid_json"
     NOT_AN_OBJECT = "not_an_object"
     WRONG_TYPE = "wrong_type"
+    AMBIGUOUS_TIME = "ambiguous_time"
     OVERFLOW = "overflow"
     RAGGED = "ragged"
     NO_SCHEMA_REGISTRY = "no_schema_registry"

@@ -25,9 +25,10 @@ class Decoded(NamedTuple):
 class ObservationDecoder:
     def __init__(self, fields: Fields, unframe: Unframe | None = None) -> None:
         self.fields = fields
-        self._names = sorted({*fields.numbers, *fields.texts})
+        self._names = fields.names
         heads = {name.partition(".")[0] for name in self._names}
-        numeric = set(fields.numbers) - set(fields.texts)
+        exact = {*fields.texts, *(time.name for time in fields.times if time.has_pattern)}
+        numeric = set(self._names) - exact  # the others keep every digit of an integer
         members = {
             name: NUMERIC if name in numeric else Any for name in sorted({*heads, *self._names})
         }
@@ -38,7 +39,8 @@ class ObservationDecoder:
         reader = ColumnReader(self.fields, records.size, rejects)
         for objects in self._objects.decode(records, rejects):
             reader.add({name: self._values_of(name, objects) for name in self._names}, len(objects))
-        floats, texts, counts = reader.numbers(), reader.texts(), reader.counts
+        floats, texts, times = reader.numbers(), reader.texts(), reader.times()
+        counts = reader.counts
         keys = _record_keys(records, rejects) if self.fields.record_key else None
         if rejects:
             sound = np.ones(records.size, bool)
@@ -46,6 +48,7 @@ class ObservationDecoder:
             kept = sound.repeat(counts)
             floats = {name: column[kept] for name, column in floats.items()}
             texts = {name: column.take(kept) for name, column in texts.items()}
+            times = {time: column[kept] for time, column in times.items()}
             counts = counts * sound
         plain = not (reader.batched or rejects)
 
@@ -61,6 +64,7 @@ class ObservationDecoder:
             size=len(positions),
             numbers=floats,
             texts=texts,
+            times=times,
             record_keys=keys and Labels(by_row(keys.codes), keys.names),
             timestamps=by_row(timestamps),
             positions=positions,

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.dates import ARRAY
 from stream_app.messages.columns import Fields
 from stream_app.messages.limits import MAX_BATCH_ROWS, MAX_KEY_LENGTH
 from stream_app.messages.snapshot import Snapshot
@@ -14,7 +15,7 @@ from stream_app.messages.snapshot import Snapshot
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _SCALAR = {"type": ["number", "string", "boolean", "null"]}
 _KINDS = {
-    "number": _SCALAR | {"description": "A string holds a number or an ISO 8601 timestamp."},
+    "number": _SCALAR | {"description": "A string holds a number or a date."},
     "text": _SCALAR | {"description": "A key, or a value to match.", "maxLength": MAX_KEY_LENGTH},
 }
 
@@ -34,10 +35,12 @@ def observation_schema(fields: Fields) -> dict[str, Any]:
         ),
         "type": "object",
     }
-    kinds = dict.fromkeys(fields.numbers, "number") | dict.fromkeys(fields.texts, "text")
+    kinds = dict.fromkeys(fields.names, "number") | dict.fromkeys(fields.texts, "text")
     for name, kind in kinds.items():
         one = {"$ref": f"#/$defs/{kind}"}
         value = {"anyOf": [one, {"type": "array", "items": one, "maxItems": MAX_BATCH_ROWS}]}
+        if any(time.name == name and time.format == ARRAY for time in fields.times):
+            value = {"anyOf": [one, {"type": "array", "maxItems": MAX_BATCH_ROWS}]}
         parent, path = schema, name
         while path:  # "a.b" is a member of that name, or "b" inside "a"
             members = parent.setdefault("properties", {})

@@ -5,6 +5,7 @@ which their owners drop, and never loses one.
 """
 
 import asyncio
+import time
 from itertools import zip_longest
 from typing import NoReturn
 
@@ -69,7 +70,7 @@ class Source:
             if cursor is not self.cursor:
                 return
             source = f"{self._acknowledged.epoch}/{self.partition}"
-            routed = context.router.route(records, source, self._positions)
+            routed = context.router.route(records, source, self._positions, time.time())
             context.metrics.count_routed(routed)
             # One parcel a shard at a time: a later one must not arrive without an earlier one.
             lanes = [

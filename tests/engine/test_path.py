@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from estimators import Regression
 from stream_app.config import model_settings
-from stream_app.engine import Model, fields_of
+from stream_app.engine import Model, Skip, fields_of
 from stream_app.engine.inbox import Inbox
 from stream_app.engine.router import Router
 from stream_app.messages import stored
@@ -139,3 +139,16 @@ def test_deleting_a_key_drops_what_came_before_and_keeps_what_comes_after():
     owner.receive(encode_routed(DeleteKey(1, "a")), encode_routed(DeleteKey(1, "b")))
     owner.route([record(key, 1) for key in "abcb"], 3, router=one_shard())
     assert owner.checkpoint() == {"m/b": 1, "m/c": 2}
+
+
+def test_a_replay_at_a_later_hour_counts_no_row_twice_and_loses_no_timely_one():
+    timed = model_settings(name="m", estimator="density", x="x", time="t", **KEYWORDS)
+    model, owner, now, day = Model(timed, 1), Owner(), 1.7e9, 86_400
+    router = one_shard((model, fields_of(timed)))
+    log = Records.of([record("a", 1, t=[now, now + day, now]), record("a", 1, t=now + 3600)])
+    first = router.route(log.part(0, 1), "s", {1: 0}, now)
+    assert first.skipped["m"] == {Skip("future", "t"): 1} and not first.dead_letters
+    owner.receive(*first.parcels[1, 0])
+    owner.receive(*router.route(log, "s", {1: 0}, now + day).parcels[1, 0])
+    assert owner.checkpoint([model]) == {"m/a": 3}
+    assert owner.table[b"m/a"].summary.time == now + 3600

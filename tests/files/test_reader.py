@@ -11,9 +11,11 @@ import pytest
 from stream_app.errors import UserError
 from stream_app.files import ReadOptions, open_table, source
 from stream_app.messages.columns import Fields
+from stream_app.messages.times import TimeField
 from stream_app.messages.values import as_number
 
-FIELDS = Fields(("time", "wind", "power"), ("turbine",))
+TIME = TimeField("time")
+FIELDS = Fields(("wind", "power"), ("turbine",), times=(TIME,))
 CLEAN = """time,turbine,wind,power
 2024-01-13 10:00:00,Tü1,7.25,1812.5
 2024-02-01 11:10:00,T2,8.5,-12.25
@@ -45,13 +47,15 @@ def each_line(change):
 
 
 def read(path, fields=FIELDS, **options):
-    found = {name: [] for name in (*fields.numbers, *fields.texts)}
-    with open_table(path, fields, ReadOptions(times=("time",), **options)) as table:
+    found = {name: [] for name in fields.names}
+    with open_table(path, fields, ReadOptions(**options)) as table:
         for name in found:
             table.require(name, "the test")
         for [columns] in table.columns([fields]):
             for name, numbers in columns.numbers.items():
                 found[name] += numbers.tolist()
+            for time, seconds in columns.times.items():
+                found[time.name] += seconds.tolist()
             for name, (codes, names) in columns.texts.items():
                 found[name] += [names[code] for code in codes]
     return found, {reason: (skips.count, skips.first) for reason, skips in table.skipped.items()}
@@ -142,10 +146,10 @@ def test_messages_keep_identifiers_and_text_exact(save):
     ],
 )
 def test_doubt_gives_a_message_and_an_option_settles_it(save, text, message, way_out, expected):
-    name = "time" if text[:4] == "time" else "wind"
+    fields = Fields(times=(TIME,)) if text[:4] == "time" else Fields(("wind",))
     with pytest.raises(UserError, match=message):
-        read(save(text), Fields((name,)))
-    assert read(save(text), Fields((name,)), **way_out)[0][name][0] == expected
+        read(save(text), fields)
+    assert read(save(text), fields, **way_out)[0][fields.names[0]][0] == expected
 
 
 @pytest.mark.parametrize(
@@ -204,8 +208,8 @@ def test_timestamps_read_in_bulk_equal_those_read_singly(save):
     stamps += ["2024-06-01T00:00:00+05:30", "2024-06-01", "1969-12-31 23:59:59.25"]
     path = save("\n".join(["time", *stamps]))
     for zone in ("UTC", "Europe/Berlin"):
-        found, _ = read(path, Fields(("time",), timezone=zone))
-        assert found["time"] == [as_number(stamp, zone) for stamp in stamps]
+        for fields in (Fields(("time",), timezone=zone), Fields(timezone=zone, times=(TIME,))):
+            assert read(path, fields)[0]["time"] == [as_number(stamp, zone) for stamp in stamps]
 
 
 def test_parquet_with_typed_and_nested_columns(tmp_path):

@@ -10,6 +10,7 @@ from stream_app.messages.columns import Fields
 from stream_app.messages.limits import MAX_BATCH_ROWS, MAX_NESTING, MAX_RECORD_BYTES, Reason
 from stream_app.messages.observations import ROW_BITS, ObservationDecoder
 from stream_app.messages.records import Records
+from stream_app.messages.times import TimeField
 
 FIELDS = Fields(numbers=("x", "y"), texts=("site",), record_key=True)
 GOOD = b'{"x": 1, "y": 2.5, "site": "a"}'
@@ -160,6 +161,28 @@ def test_a_long_batch_of_every_kind_of_record_reads_as_each_does_alone():
     kinds += [b'{"x": [1, "?"], "y": "?"', b'{"x": [1], "y": []', b'{"x": [], "site": "c"', b"{"]
     picks = np.repeat(np.random.default_rng(0).integers(len(kinds), size=60), [1, 2, 30] * 20)
     assert_independent_of_neighbours([kinds[pick] + padding for pick in picks])
+
+
+TIMES = st.sampled_from(
+    [1.7e9, 1.7e12, 1e14, 5, 20240305, -1, None, True, "1700000000", "20240305", "01/02/2024"]
+) | st.sampled_from(["2024-03-05T14:07Z", "2024-03-05T14:07", "0001-01-01T00:00Z", "5 Mar 2024"])
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.lists(TIMES | st.lists(TIMES | st.just(2024), max_size=3) | VALUES, max_size=4),
+    st.sampled_from(["", "seconds", "array", "spreadsheet", "%Y%m%d"]),
+)
+def test_a_time_reads_the_same_in_any_company(written, time_format):
+    time = TimeField("t", time_format, (-1.0,))
+    fields = Fields(timezone="Asia/Kolkata", times=(time,))
+    values = [json.dumps({"t": each}).encode() for each in written]
+    together = decode(*values, b'{"t": "?"}', fields=fields)  # which is read value by value
+    for offset, value in enumerate(values):
+        alone = decode(value, fields=fields)
+        assert (offset in together.rejects) == bool(alone.rejects)
+        rows = together.columns.positions >> ROW_BITS == offset
+        np.testing.assert_array_equal(together.columns.times[time][rows], alone.columns.times[time])
 
 
 def test_mutated_records_never_crash_the_decoder():

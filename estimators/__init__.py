@@ -2,7 +2,7 @@
 
 from estimators.classes import Density, NearestNeighbor, Regression, VaryingCoefficient, from_bytes
 from estimators.estimator import Estimator
-from estimators.snapshot import Drift, Snapshot
+from estimators.snapshot import Drift, SetAside, Snapshot
 from estimators.state import StateError
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Estimator",
     "NearestNeighbor",
     "Regression",
+    "SetAside",
     "Snapshot",
     "StateError",
     "VaryingCoefficient",

@@ -40,8 +40,10 @@ class Density(Estimator):
             self._update(x, None, None, weights, time)
 
     def cdf(self, points: ArrayLike) -> Floats:
-        """The probability of a value up to each point. For one input."""
-        return self._distribution("cdf").cdf(intake.table("points", points, 1).reshape(-1))
+        """The probability of a value up to each point, or NaN at NaN. For one input."""
+        cdf = self._distribution("cdf").cdf
+        places = intake.table("points", points, 1, missing=True)
+        return intake.where_known(lambda known: cdf(known.reshape(-1)), places)
 
     def quantile(self, probabilities: ArrayLike) -> Floats:
         """The value below which each share of the distribution lies. For one input."""
@@ -51,7 +53,7 @@ class Density(Estimator):
         return self._distribution("quantile").quantile(shares)
 
     def _distribution(self, name: str) -> Distribution:
-        settings, method = self._reading()
+        settings, method, *_ = self._reading()
         if settings.inputs != 1:
             raise ValueError(f"{name} needs a density of one input, not of {settings.inputs}")
         return cast(Distribution, method)

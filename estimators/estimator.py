@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 
 from estimators import cmse, intake, keywords
 from estimators.arrays import Floats
-from estimators.dispatch import method_class
-from estimators.drift import Monitor
+from estimators.columns import ColumnOrder
 from estimators.forgetting import Clock
-from estimators.method import QUANTILES, Curve, Method, Rows
+from estimators.learner import Learner, Reading
+from estimators.method import QUANTILES, Curve, Rows
 from estimators.settings import Kind, Settings
-from estimators.snapshot import Snapshot
+from estimators.snapshot import SetAside, Snapshot
 from estimators.state import Reader, require, seal
 
 Truth = Callable[[Floats], ArrayLike]
@@ -29,7 +29,8 @@ BUFFERED_VALUES = 4096
 """Single observations wait until there are this many numbers, or until something is read."""
 
 _SETTINGS_SIZE = struct.Struct("<I")
-_COUNTS = struct.Struct("<qqq?")
+_COUNTS = struct.Struct("<qq?")
+_FORMAT_1_COUNTS = struct.Struct("<qqq?")
 
 
 def read_settings(reader: Reader) -> Settings:
@@ -41,33 +42,33 @@ class Estimator:
     """A curve that is estimated from a stream, in bounded memory."""
 
     kind: ClassVar[Kind]
+    _order: ColumnOrder
 
     def __init__(self, **settings: Unpack[keywords.Keywords]) -> None:
         truth = settings.get("truth")
         checked = keywords.shared(keywords.parse(self.kind, settings))
         self._begin(checked, truth if callable(truth) else None)
-        sized, _ = self._reading()
-        if sized.drift:
-            Monitor(sized)
+        inputs = self._reading().settings.inputs
+        self._order = self._order.checked("inputs", "at", settings.get("at"), inputs)
 
     def _begin(self, settings: Settings, truth: Truth | None) -> None:
         self._settings = settings
         self._truth = truth if settings.at is None else None
-        self._method: Method | None = None
-        self._n = self._outside = 0
+        self._learner: Learner | None = None
+        self._order = ColumnOrder()
+        self._n = 0
         self._cmse_start = cmse.first_count(settings)
         self._measured = None
         if self._truth is not None or settings.truth is not None:
             self._measured = cmse.Measurements(due=self._cmse_start)
         self._clock = Clock(settings.half_life, settings.timed) if settings.half_life else None
-        self._monitor: Monitor | None = None
         self._pending: list[float] = []
         self._buffers = self._takes_scalars = False
 
-    def _adopt(self, settings: Settings, method: Method) -> None:
+    def _adopt(self, learner: Learner) -> None:
         """Fix the number of inputs."""
-        self._monitor = Monitor(settings) if settings.drift else None
-        self._settings, self._method = settings, method
+        self._learner = learner
+        self._settings = settings = learner.settings
         self._buffers = not (settings.timed or self._truth)
         self._takes_scalars = self._buffers and settings.inputs == 1
 
@@ -77,36 +78,48 @@ class Estimator:
         self._flush()
         return self._n
 
+    def set_aside(self) -> tuple[int, list[SetAside]]:
+        """A snapshot's `set_aside` and `set_aside_values`, without the cost of a fit."""
+        screen = self._reading().screen
+        return screen.dropped, screen.dropped_values()
+
     def predict(self, points: ArrayLike, derivative: int = 0) -> Floats:
         """The estimate at (m,) or (m, inputs) points; NaN where there is no data to speak from.
 
-        `derivative=1` gives the slope, with a last axis for the inputs if there are several.
+        A point that holds NaN, or a masked value, gives NaN. `derivative=1` gives the slope, with a
+        last axis for the inputs if there are several.
         """
         if derivative not in (0, 1) or (derivative and self.kind == "density"):
             wanted = "0 for a density" if self.kind == "density" else "0, or 1 for the slope"
             raise ValueError(f"derivative is {derivative!r}, but must be {wanted}")
-        settings, method, places = self._reading_at("points", points)
-        values = method.predict(intake.wrapped(settings, places), int(derivative))
-        self._blank_outside(settings, places, values)
+        (settings, method, *_), places = self._reading_at("points", points, missing=True)
+
+        def estimate(known: Floats) -> Floats:
+            values = method.predict(intake.wrapped(settings, known), int(derivative))
+            self._blank_outside(settings, known, values)
+            return values
+
+        values = intake.where_known(estimate, places)
         return values[..., 0] if derivative and settings.inputs == 1 else values
 
     def snapshot(self, at: ArrayLike | None = None) -> Snapshot:
         """The estimate with its bands and errors, at the estimator's own points or at `at`."""
         if at is None:
-            settings, method = self._reading()
-            places = None if settings.at is None else settings.at.copy()
+            reading = self._reading()
+            places = None if reading.settings.at is None else reading.settings.at.copy()
         else:
-            settings, method, places = self._reading_at("at", at)
+            reading, places = self._reading_at("at", at)
+        settings, method, monitor, screen = reading
         if places is None:
             curve = method.curve(None)
             places = curve.points
         else:
             curve = method.curve(intake.wrapped(settings, places))
             self._blank_outside(settings, places, curve.estimate, curve.lower, curve.upper)
-        mse, mean_mse, measured = self._errors(method, curve)
+        mse, mean_mse, measured = self._errors(curve)
         quantiles, drift = curve.quantiles, None
-        if settings.drift:
-            drift = (self._monitor or Monitor(settings)).drift(intake.wrapped(settings, places))
+        if monitor:
+            drift = monitor.drift(intake.wrapped(settings, places))
             self._blank_outside(settings, places, drift.recent)
         return Snapshot(
             method=method.name,
@@ -123,7 +136,8 @@ class Estimator:
             quantiles=None
             if quantiles is None
             else dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
-            set_aside=int(curve.set_aside) + self._outside,
+            set_aside=screen.dropped,
+            set_aside_values=screen.dropped_values(),
             drift=drift,
         )
 
@@ -133,30 +147,27 @@ class Estimator:
             raise ValueError(f"cannot merge a {type(other).__name__} into a {type(self).__name__}")
         self._flush()
         theirs = copy.copy(other)
-        sized = self._settings if self._method else theirs._settings
+        sized = self._settings if self._learner else theirs._settings
         ours, others = (
             each.sized(sized.inputs, sized.covariates) if sized.inputs and not each.inputs else each
             for each in (self._settings, theirs._settings)
         )
         if difference := keywords.difference(ours, others):
             raise ValueError(f"cannot merge estimators that differ in {difference}")
-        if theirs._method is None:
+        self._order = self._order.merged(theirs._order)
+        if theirs._learner is None:
             return
-        method = self._method or method_class(sized)(sized)
-        if self._method is None:
-            self._adopt(sized, method)
+        learner = self._learner or Learner(sized)
+        self._adopt(learner)
         if self._clock and theirs._clock:
             for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
                 side._fade(factor)
-        method.merge(theirs._method)
-        if self._monitor and theirs._monitor:
-            self._monitor.merge(theirs._monitor)
+        learner.merge(theirs._learner)
         self._n += theirs._n
-        self._outside += theirs._outside
         self._cmse_start = max(self._n, cmse.first_count(sized))
         if self._measured:
             self._measured = cmse.Measurements(self._cmse_start, last_n=max(self._n - 1, 0))
-            self._measure(method, np.ones(1))
+            self._measure(np.ones(1))
 
     def to_bytes(self) -> bytes:
         """The whole state, settings included, for `from_bytes`."""
@@ -165,24 +176,28 @@ class Estimator:
         parts: list[bytes | np.ndarray] = [
             _SETTINGS_SIZE.pack(len(settings)),
             settings,
-            _COUNTS.pack(self._n, self._outside, self._cmse_start, bool(self._measured)),
+            _COUNTS.pack(self._n, self._cmse_start, bool(self._measured)),
+            self._order.dump(),
         ]
         if self._measured:
             parts.append(self._measured.dump())
         if self._clock:
             parts.append(self._clock.dump())
-        if self._method:
-            parts += self._method.dump()
-        if self._monitor:
-            parts += self._monitor.dump()
+        if self._learner:
+            parts += self._learner.dump()
         return seal(parts)
 
     @classmethod
     def _load(cls, settings: Settings, reader: Reader, truth: Truth | None) -> Self:
         self = cls.__new__(cls)
         self._begin(settings, truth)
-        self._n, self._outside, self._cmse_start, measured = reader.unpack(_COUNTS)
-        require(0 <= self._outside <= self._n < 2**62 and self._cmse_start > 0, "counts")
+        outside = 0
+        if reader.version == 1:
+            self._n, outside, self._cmse_start, measured = reader.unpack(_FORMAT_1_COUNTS)
+        else:
+            self._n, self._cmse_start, measured = reader.unpack(_COUNTS)
+        require(0 <= outside <= self._n < 2**62 and self._cmse_start > 0, "counts")
+        self._order = ColumnOrder.load(reader)
         if measured:
             measurements = cmse.Measurements.load(reader, self._n)
             self._measured = measurements if self._measured else None
@@ -192,11 +207,10 @@ class Estimator:
         if self._clock:
             self._clock.load(reader)
         if settings.inputs:
-            self._adopt(settings, method_class(settings).load(settings, reader))
+            self._adopt(Learner.load(settings, reader, self._n, outside))
         else:
+            require(self._n == 0, "counts")
             self._reading()
-        if self._monitor:
-            self._monitor.load(reader)
         reader.finish()
         return self
 
@@ -220,27 +234,28 @@ class Estimator:
         settings, varying = self._settings, self.kind == "varying-coefficient"
         inputs = settings.inputs or settings.implied_inputs
         if self.kind == "density":
-            x = intake.table("x", x, inputs)
-            y = np.zeros(len(x))
+            places = intake.table("x", x, inputs)
+            y = np.zeros(len(places))
         else:
             y = intake.table("y", y, 1).reshape(-1)
-            x = intake.table("u" if varying else "x", x, inputs, len(y))
-        count = len(y)
+            places = intake.table("u" if varying else "x", x, inputs, len(y))
+        count, others = len(y), np.empty((len(y), 0))
+        order = self._order.checked("inputs", "u" if varying else "x", x, places.shape[1])
         if varying:
-            covariates = intake.table("x", covariates, settings.covariates, count)
-        else:
-            covariates = np.empty((count, 0))
-        rows = Rows(x, covariates, y, intake.weights(weights, count))
+            others = intake.table("x", covariates, settings.covariates, count)
+            order = order.checked("covariates", "x", covariates, others.shape[1])
+        rows = Rows(places, others, y, intake.weights(weights, count))
         if not count:
             return
         if settings.timed and time is None:
             raise ValueError("half_life is a duration, so update needs time=, in epoch seconds")
         times = intake.column("time", time, count) if settings.timed else None
-        if self._method is None:
-            settings = keywords.sized(settings, x.shape[1], covariates.shape[1])
+        if self._learner is None:
+            settings = keywords.sized(settings, places.shape[1], others.shape[1])
             if self._truth:
-                self._true_values(settings, x[:1])
-            self._adopt(settings, method_class(settings)(settings))
+                self._true_values(settings, places[:1])
+            self._adopt(Learner(settings))
+        self._order = order
         self._count(rows, times)
 
     def _buffer(self, x: Any, covariates: Any, y: Any) -> bool:
@@ -279,53 +294,43 @@ class Estimator:
 
     def _count_run(self, rows: Rows, decay: Floats | None) -> None:
         """Count rows between which nothing fades, stopping wherever a measurement is due."""
-        method, count = self._method, len(rows.y)
-        assert method is not None
+        learner, count = self._learner, len(rows.y)
+        assert learner is not None
         if not self._measured:
-            self._add(method, rows, decay)
+            self._n += count
+            learner.add(rows, decay)
             return
         decay, start = np.ones(count) if decay is None else decay, 0
         while start < count:
             run = slice(start, min(count, start + self._measured.due - self._n))
-            self._add(method, rows.part(run), decay[run])
-            self._measure(method, decay[run])
+            self._n += run.stop - start
+            learner.add(rows.part(run), decay[run])
+            self._measure(decay[run])
             start = run.stop
 
-    def _add(self, method: Method, rows: Rows, decay: Floats | None) -> None:
-        self._n += len(rows.y)
-        if self._settings.confined:
-            rows = rows._replace(x=intake.wrapped(self._settings, rows.x))
-            kept = intake.inside(self._settings, rows.x)
-            rows, decay = rows.part(kept), None if decay is None else decay[kept]
-            self._outside += len(kept) - len(rows.y)
-        if len(rows.y):
-            method.add(rows if decay is None else rows._replace(weights=rows.weights * decay))
-            if self._monitor:
-                self._monitor.add(rows)
-
     def _fade(self, factor: float) -> None:
-        if factor != 1 and self._method:
-            self._method.fade(factor)
+        if factor != 1 and self._learner:
+            self._learner.fade(factor)
             if self._measured:
                 self._measured.fade(factor)
-            if self._monitor:
-                self._monitor.fade(factor)
 
-    def _reading(self, inputs: int = 0) -> tuple[Settings, Method]:
-        """The method to read from. Before the first update, an empty one of the likely size."""
+    def _reading(self, inputs: int = 0) -> Reading:
+        """What to read from. Before the first update, empty parts of the likely size."""
         self._flush()
-        if self._method:
-            return self._settings, self._method
+        if self._learner:
+            return self._learner.reading()
         settings = self._settings
         covariates = int(self.kind == "varying-coefficient")
         if covariates and settings.truth is not None:
             covariates = settings.truth.shape[1] - 1
         sized = keywords.sized(settings, inputs or settings.implied_inputs or 1, covariates)
-        return sized, method_class(sized)(sized)
+        return Learner(sized).reading()
 
-    def _reading_at(self, name: str, points: ArrayLike) -> tuple[Settings, Method, Floats]:
-        places = intake.table(name, points, self._settings.inputs or self._settings.implied_inputs)
-        return *self._reading(places.shape[1]), places.copy()
+    def _reading_at(self, name: str, points: Any, missing: bool = False) -> tuple[Reading, Floats]:
+        inputs = self._settings.inputs or self._settings.implied_inputs
+        places = intake.table(name, points, inputs, missing=missing)
+        self._order.checked("inputs", name, points, places.shape[1])
+        return self._reading(places.shape[1]), places.copy()
 
     def _blank_outside(self, settings: Settings, points: Floats, *results: Floats) -> None:
         if settings.confined:
@@ -333,11 +338,11 @@ class Estimator:
             for values in results:
                 values[outside] = 0.0 if self.kind == "density" else np.nan
 
-    def _errors(self, method: Method, curve: Curve) -> tuple[float | None, float | None, bool]:
+    def _errors(self, curve: Curve) -> tuple[float | None, float | None, bool]:
         """The MSE, the CMSE, and whether they are measured."""
         n, begun = self._n, self._n >= self._cmse_start
         if self._measured:
-            mse = self._measured_mse(method)
+            mse = self._measured_mse()
             return mse, self._measured.mean(n, mse) if begun else None, True
         mse = float(sum(term.size for term in curve.error))
         if not (curve.error and math.isfinite(mse)):
@@ -351,20 +356,20 @@ class Estimator:
         )
         return mse, mean if math.isfinite(mean) else None, False
 
-    def _measure(self, method: Method, decay: Floats) -> None:
+    def _measure(self, decay: Floats) -> None:
         assert self._measured is not None
         self._measured.count(decay)
         if self._n == self._measured.due:
             mse = None
             try:
-                mse = self._measured_mse(method)
+                mse = self._measured_mse()
             finally:
                 self._measured.record(self._n, mse)
 
-    def _measured_mse(self, method: Method) -> float | None:
-        settings = self._settings
-        if self._method is None:
+    def _measured_mse(self) -> float | None:
+        if self._learner is None:
             return None
+        settings, method, *_ = self._learner.reading()
         if settings.at is not None and settings.truth is not None:
             estimate = method.predict(intake.wrapped(settings, settings.at))
             self._blank_outside(settings, settings.at, estimate)

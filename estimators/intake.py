@@ -2,13 +2,14 @@
 
 import math
 import sys
-from datetime import UTC, date, datetime
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.compiling import compiled
+from estimators.containers import as_floats
 from estimators.method import MAX_WEIGHT
 from estimators.settings import Settings
 
@@ -37,58 +38,42 @@ def plain_row(value: Any, width: int) -> list[float]:
     return row if len(row) == width else []
 
 
-def finite(name: str, values: Any) -> Floats:
-    """The values as a writable, C-contiguous float64 array of the same shape."""
-    array = values if type(values) is np.ndarray else _as_array(name, values)
-    if array.dtype != np.float64 or not array.flags.carray:
-        array = _as_floats(name, array)
+def finite(name: str, values: Any, missing: bool = False) -> Floats:
+    """The values as a writable, C-contiguous float64 array of the same shape.
+
+    NaN, which stands for anything missing or masked, is refused unless `missing` allows it.
+    """
+    ready = type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray
+    array = values if ready else as_floats(name, values)
     if not all_finite(array.reshape(-1)):
-        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
-        raise ValueError(
-            f"{name} is {np.atleast_1d(array)[tuple(place)]} in row {place[0]}; values must be "
-            "finite, so drop the rows with missing ones"
-        )
+        flat = np.atleast_1d(array)
+        for place in np.argwhere(np.isinf(flat) if missing else ~np.isfinite(flat))[:1]:
+            raise ValueError(
+                f"{name} is {flat[tuple(place)]} in row {place[0]}; values must be finite, so drop "
+                "the rows with missing ones"
+            )
     return array
 
 
-def _as_array(name: str, values: Any) -> np.ndarray:
-    try:
-        if isinstance(values, np.ma.MaskedArray):
-            return np.ma.filled(values.astype(np.float64), np.nan)
-        return np.asarray(values)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be numbers, in rows of equal length: {error}") from error
+def where_known(function: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """A function of the (m, inputs) points that hold no NaN, and NaN for the others."""
+    if all_finite(points.reshape(-1)):
+        return function(points)
+    known = ~np.isnan(points).any(axis=1)
+    found = function(points[known])
+    values = np.full((len(points), *found.shape[1:]), np.nan)
+    values[known] = found
+    return values
 
 
-def _as_floats(name: str, array: np.ndarray) -> Floats:
-    """Convert numbers, and read dates as epoch seconds."""
-    try:
-        if array.dtype.kind in "Mm":
-            elapsed = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
-            array = np.asarray(elapsed / np.timedelta64(1, "s"))
-        elif array.dtype.kind not in "biufO":
-            raise TypeError(f"it holds {array.dtype.name}")
-        elif array.dtype.kind == "O":
-            array = np.reshape([_seconds(value) for value in array.flat], array.shape)
-        return np.array(array, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError, AttributeError) as error:
-        raise ValueError(f"{name} must be real numbers: {error}") from error
-
-
-def _seconds(value: Any) -> Any:
-    """A date as epoch seconds, in UTC if it names no zone, as numpy reads it. Else unchanged."""
-    if not isinstance(value, date):
-        return value
-    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def table(name: str, values: Any, width: int, count: int | None = None) -> Floats:
+def table(
+    name: str, values: Any, width: int, count: int | None = None, missing: bool = False
+) -> Floats:
     """The values as (n, columns). `width` is the number of columns, or 0 while that is open.
 
     A flat list is one column, unless it can only be one row: `width` is above 1 or `count` is 1.
     """
-    array = finite(name, values)
+    array = finite(name, values, missing)
     if array.ndim > 2:
         raise ValueError(f"{name} has shape {array.shape}; give (n,) or (n, columns)")
     if array.ndim < 2:

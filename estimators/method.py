@@ -1,7 +1,8 @@
 """What the public classes ask of a method: the sums at points, or cells and a smoother.
 
 The layer above does, once for all methods: checking input, counting `n`, wrapping circular inputs,
-setting aside rows outside `bounds`, forgetting, CMSE, drift, and framing the stored bytes.
+setting aside absurd rows and those outside `bounds`, forgetting, CMSE, drift, and framing the
+stored bytes.
 
 A method keeps these invariants:
 
@@ -52,6 +53,16 @@ class Rows(NamedTuple):
         return cls(*(column.copy() for column in columns))
 
 
+class Unscreened(NamedTuple):
+    """What a method hands over from format 1, in which it judged absurd values itself."""
+
+    waiting: Rows
+    """Rows that it had not yet judged, and no longer holds."""
+    ranges: Floats | None
+    """(2, columns): typical low and high values of the other rows, if there are any."""
+    dropped: int
+
+
 class ErrorTerm(NamedTuple):
     """A part of the estimated MSE, such as the variance, that falls as n^(-rate)."""
 
@@ -81,7 +92,7 @@ class Curve(NamedTuple):
     quantiles: Floats | None = None
     """At `QUANTILES`, for one-input densities."""
     set_aside: int = 0
-    """How many absurd rows the method has left out."""
+    """Unused: absurd rows never reach a method."""
 
 
 class Method(Protocol):
@@ -89,6 +100,10 @@ class Method(Protocol):
 
     name: str
     """The snapshot's `method`."""
+    largest: tuple[float, float]
+    """The greatest size of an input, and of a covariate or y, that it is ever given."""
+    unscreened: Unscreened | None
+    """Set by `load`, for format 1 only."""
 
     def __init__(self, settings: Settings) -> None:
         """Start empty, or raise ValueError naming the keyword that this method cannot honour."""

@@ -1,9 +1,19 @@
 """What an estimator reports about itself."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from estimators.arrays import Floats
+
+
+class SetAside(NamedTuple):
+    """A value for which rows were left out."""
+
+    column: int
+    """Counted through the arguments of `update`: the inputs, any covariates, then y."""
+    value: float
+    rows: int
+    """It may fall short if many different values were set aside."""
 
 
 @dataclass(slots=True, eq=False)
@@ -56,3 +66,5 @@ class Snapshot:
     set_aside: int = 0
     """Rows left out as absurd, or as outside `bounds`."""
     drift: Drift | None = None
+    set_aside_values: list[SetAside] = field(default_factory=list)
+    """The commonest few of the values for which they were left out, commonest first."""

@@ -1,21 +1,18 @@
 """Checking loaded arrays, since compiled code trusts them."""
 
-import math
-
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LARGEST, LIGHTEST, LOW, ROOM, WEIGHT, WEIGHT2
-from estimators.cells.screen import ORIGIN, REACH
 from estimators.compiling import fused
 
 
 @fused
 def is_sound(
-    fence: Floats, strips0: Floats, strips1: Floats, table: Floats, waiting: Floats
+    origin: Floats, strips0: Floats, strips1: Floats, table: Floats, waiting: Floats
 ) -> bool:
     """Whether every number is finite and in range, and the strips are in order."""
     sound, total = True, 0.0
-    for a in range(fence.shape[1]):
-        sound &= abs(fence[ORIGIN, a]) <= LARGEST and 0 <= fence[REACH, a] < 1e10 * LARGEST
+    for a in range(len(origin)):
+        sound &= abs(origin[a]) <= LARGEST
     for strips in (strips0, strips1):
         end = -LARGEST
         for k in range(strips.shape[1]):
@@ -31,6 +28,6 @@ def is_sound(
             sound &= (LIGHTEST <= weight < 1e40 and 0 < weight2 < 1e60) or weight == weight2 == 0
     for row in range(len(waiting)):
         for a in range(waiting.shape[1]):
-            sound &= abs(waiting[row, a]) < math.inf
+            sound &= abs(waiting[row, a]) <= LARGEST
         sound &= LIGHTEST <= waiting[row, -2] < 1e40 and 0 <= waiting[row, -1] < 2.0**62
     return sound and (total > 0 or table.size == 0)

@@ -38,7 +38,7 @@ def deposit(
     strips0: Floats,
     strips1: Floats,
     table: Floats,
-    fence: Floats,
+    origin: Floats,
     waiting: Floats,
     waiting_count: int,
 ) -> tuple[int, int]:
@@ -46,7 +46,7 @@ def deposit(
 
     Only the lengths of the marks matter. A tuple's length is known when compiling, so the loops
     over inputs and values unroll. Rows are numbered by `numbers`, or if that is empty from
-    `first_number`. `fence` is the screen's origin and reach.
+    `first_number`.
     """
     inputs, values = len(input_marks), len(value_marks)
     first_fold = MEAN + values + values * (values + 1) // 2
@@ -81,8 +81,7 @@ def deposit(
                     fits &= strips1[ROOM, j] >= weight
                 for a in range(values - inputs):
                     value = y[at] if inputs + a == values - 1 else covariates[at, a]
-                    z[inputs + a] = value - fence[0, a]
-                    fits &= abs(z[inputs + a]) <= fence[1, a]
+                    z[inputs + a] = value - origin[a]
 
             if not fits:
                 if waiting_count == len(waiting):

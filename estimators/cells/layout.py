@@ -7,7 +7,7 @@ A row's values are z = (inputs, covariates, y); a density has only inputs. There
 - `table`, (strips of input 0, strips of input 1 or 1, cell size): for each cell its WEIGHT, its
   WEIGHT2 (the sum of squared weights), the MEAN of z, the lower triangle of z's scatter about that
   mean, and for each fold but the last its weight and its sums of the covariates and y. Inputs are
-  measured from their strip's LOW and the rest from the screen's origin, so offsets cost no digits.
+  measured from their strip's LOW and the rest from an early median, so offsets cost no digits.
 - `waiting`, (rows, len(z) + 2): z, the weight and the row's number in the stream.
 
 A store keeps the limits that it began with, and they are stored with it. So the constants here
@@ -17,6 +17,7 @@ shape new stores only, and changing one leaves every stored state readable.
 from functools import lru_cache
 from typing import NamedTuple
 
+from estimators.screen import most_bytes
 from estimators.settings import Settings
 from estimators.state import MAX_STATE_BYTES
 
@@ -100,7 +101,11 @@ def layout_for(settings: Settings) -> Layout:
             f"budget is {budget} bytes, too few for {inputs} inputs and {settings.covariates} "
             f"covariates; raise it to {int(needed / (1 - WAITING_SHARE)) + 1} or more"
         )
+    # The screen's rows come out of the budget too, unless it is the very least.
+    screen = min(most_bytes(settings), free - strip_bytes(FEWEST_STRIPS))
+    frame, free = frame + screen, free - screen
     most_strips = int((free / (8 * cell_size + 24 * (inputs == 1))) ** (1 / inputs))
+    most_strips = max(most_strips, FEWEST_STRIPS)
     while strip_bytes(most_strips) > free:
         most_strips -= 1
     first_waiting = (budget - frame) // row_bytes

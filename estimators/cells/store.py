@@ -1,9 +1,9 @@
 """The cell store: the storage half of every automatic method.
 
 Each input is divided into strips, and a cell is one strip of each input. A row that falls in a cell
-with room, and whose y is no record, is added to the cell's moments. Any other row waits as it is.
-When the waiting rows fill their buffer the store is rebuilt: they are screened, the strips are
-chosen afresh, the old cells are poured into the new, and the rows are added.
+with room is added to the cell's moments. Any other row waits as it is. When the waiting rows fill
+their buffer the store is rebuilt: the strips are chosen afresh, the old cells are poured into the
+new, and the rows are added.
 
 Rebuilds depend on the rows alone, never on where a batch ends. Reading rebuilds a copy.
 """
@@ -21,6 +21,7 @@ from estimators.cells.deposit import deposit
 from estimators.cells.layout import (
     LARGEST,
     LIGHTEST,
+    LOW,
     MEAN,
     ROOM,
     WEIGHT,
@@ -28,33 +29,41 @@ from estimators.cells.layout import (
     layout_for,
 )
 from estimators.cells.pour import pour
-from estimators.cells.screen import BURST, ORIGIN, REACH, first_fence, screen, too_large
 from estimators.cells.stored import dump_layout, load_layout, refolded
 from estimators.cells.strips import choose_strips, give_room, weighted, with_rows
 from estimators.cells.view import Cells, unpack
-from estimators.method import Rows
+from estimators.method import Rows, Unscreened
 from estimators.settings import Settings
 from estimators.state import Reader, require
 
 FADED = 2.0**-12
 """A cell is dropped once it has faded to this share of a typical row's weight."""
 
-_HEAD = struct.Struct("<5q")
+_HEAD = struct.Struct("<4q")
+_FORMAT_1_HEAD = struct.Struct("<5q")
 _NO_STRIPS = np.empty((3, 0))
 _UNNUMBERED = np.empty(0)
+
+
+def _middle(values: Floats) -> Floats:
+    """Each column's median. An even sample is enough, and quicker."""
+    values = values[:: 1 + len(values) // 128]
+    return np.sort(values, axis=0)[(len(values) - 1) // 2].copy()
 
 
 class CellStore:
     """The moments of a stream's rows, in cells that follow the data, within a byte budget."""
 
+    largest = LARGEST, LARGEST
+    unscreened: Unscreened | None = None
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.layout = layout = layout_for(settings)
         self._rows = 0
-        self._dropped = 0
         self._strips = [_NO_STRIPS, _NO_STRIPS]
         self._table = np.empty((0, 0, layout.cell_size))
-        self._fence = np.zeros((2, layout.values - layout.inputs))
+        self._origin = np.zeros(layout.values - layout.inputs)
         self._waiting = np.empty((0, layout.values + 2))
         self._waiting_count = 0
         self._cells: Cells | None = None
@@ -76,8 +85,8 @@ class CellStore:
         if store._waiting_count:
             store._absorb(most_strips)
         strips0, strips1 = store._strips
-        arrays = unpack(store._table, strips0, strips1, store._fence[ORIGIN], self.layout.inputs)
-        return Cells._make((*arrays, store._dropped + store._waiting_count))
+        arrays = unpack(store._table, strips0, strips1, store._origin, self.layout.inputs)
+        return Cells._make((*arrays, 0))
 
     def fade(self, factor: float) -> None:
         """Multiply every weight so far by `factor`, and drop what has faded to nothing."""
@@ -106,14 +115,13 @@ class CellStore:
         if theirs._table.size:
             self._merge_cells(theirs)
         self._rows += theirs._rows
-        self._dropped += theirs._dropped
         self._take(*self._as_rows(waiting))
 
     def dump(self) -> Sequence[np.ndarray]:
         """The state, with only the strips and waiting rows in use."""
-        head = [self._rows, self._dropped, self._waiting_count, *self._table.shape[:2]]
+        head = [self._rows, self._waiting_count, *self._table.shape[:2]]
         waiting = self._waiting[: self._waiting_count]
-        arrays = np.array(head, np.int64), self._fence, *self._strips, self._table, waiting
+        arrays = np.array(head, np.int64), self._origin, *self._strips, self._table, waiting
         return [dump_layout(self.layout), *arrays]
 
     @classmethod
@@ -122,22 +130,28 @@ class CellStore:
         store = cls(settings)
         usual = store.layout
         store.layout = layout = load_layout(settings, reader)
-        store._rows, store._dropped, waiting, count0, count1 = reader.unpack(_HEAD)
-        require(0 <= store._dropped <= store._rows < 2**62, "row count")
-        require(0 <= waiting <= (layout.most_waiting if count0 else layout.first_waiting), "rows")
+        if reader.version == 1:
+            store._rows, dropped, waiting, count0, count1 = reader.unpack(_FORMAT_1_HEAD)
+        else:
+            store._rows, waiting, count0, count1 = reader.unpack(_HEAD)
+        require(0 <= waiting <= store._rows < 2**62, "row count")
+        require(waiting <= (layout.most_waiting if count0 else layout.first_waiting), "rows")
         most1 = layout.most_strips if layout.inputs == 2 else 1
         in_range = 0 < count0 <= layout.most_strips and 0 < count1 <= most1
         require(in_range or count0 == count1 == 0, "strip count")
 
-        store._fence = reader.take(np.float64, *store._fence.shape)
+        store._origin = reader.take(np.float64, len(store._origin))
+        if reader.version == 1:
+            reach = reader.take(np.float64, len(store._origin))
         if count0:
             for axis, count in enumerate((count0, count1)[: layout.inputs]):
                 store._strips[axis] = reader.take(np.float64, 3, count)
             store._table = reader.take(np.float64, count0, count1, layout.cell_size)
-        store._waiting = reader.take(np.float64, waiting, layout.values + 2)
-        store._waiting_count = waiting
+        store._wait(reader.take(np.float64, waiting, layout.values + 2))
+        if reader.version == 1:
+            store._give_up_unscreened(reach, dropped)
         strips0, strips1 = store._strips
-        require(is_sound(store._fence, strips0, strips1, store._table, store._waiting), "cells")
+        require(is_sound(store._origin, strips0, strips1, store._table, store._waiting), "cells")
         if layout.folds == usual.folds:
             return store
         # The number of folds is compiled in, so such cells move to a store of today's layout.
@@ -145,7 +159,19 @@ class CellStore:
             store._table = refolded(store._table, layout, usual)
         moved = cls(settings)
         moved.merge(store)
+        moved.unscreened = store.unscreened
         return moved
+
+    def _give_up_unscreened(self, reach: Floats, dropped: int) -> None:
+        """In format 1, absurd rows waited with the rest, and `reach` bounded those in the cells."""
+        rows, ranges = self._as_rows(self._take_waiting())[0], None
+        self._rows -= len(rows.y)
+        if self._table.size:
+            # An absurd input had a strip of its own, at one end.
+            lows = [strips[LOW] for strips in self._strips[: self.layout.inputs]]
+            ends = [(low[len(low) // 10], low[-1 - len(low) // 10]) for low in lows]
+            ranges = np.hstack([np.transpose(ends), [self._origin - reach, self._origin + reach]])
+        self.unscreened = Unscreened(rows, ranges, dropped)
 
     def _strips_to_read(self) -> int:
         """The limit that `cells` uses, for a subclass to change."""
@@ -173,7 +199,7 @@ class CellStore:
             self._strips[0],
             self._strips[1],
             self._table,
-            self._fence,
+            self._origin,
             self._waiting,
             self._waiting_count,
         )
@@ -205,7 +231,7 @@ class CellStore:
         """A copy that shares the large arrays, which a rebuild replaces rather than writes to."""
         store = CellStore.__new__(CellStore)
         store.__dict__.update(self.__dict__)
-        store._strips, store._fence = list(self._strips), self._fence.copy()
+        store._strips = list(self._strips)
         return store
 
     def _rebuild(self) -> None:
@@ -215,14 +241,13 @@ class CellStore:
             self._strips[axis] = strips
 
     def _absorb(self, most: int) -> list[Floats]:
-        """Choose up to `most` strips for each input afresh, and add the believable waiting rows.
+        """Choose up to `most` strips for each input afresh, and add the waiting rows.
 
-        Return the new strips with their weights, if there were such rows. The store's own are left
-        with endless room.
+        Return the new strips with their weights. The store's own are left with endless room.
         """
-        rows, numbers = self._as_rows(self._screen())
-        if not len(numbers):
-            return []
+        rows, numbers = self._as_rows(waiting := self._take_waiting())
+        if not self._table.size:
+            self._origin = _middle(waiting[:, self.layout.inputs : self.layout.values])
         chosen = [
             choose_strips(with_rows(self._weighted(axis), rows.x, axis, rows.weights, most), most)
             for axis in range(self.layout.inputs)
@@ -240,7 +265,7 @@ class CellStore:
         """Pour both stores' cells onto strips chosen for the two together. Uses up `theirs`."""
         layout = self.layout
         if not self._table.size:
-            self._fence, self._table = theirs._fence, theirs._table.copy()
+            self._origin, self._table = theirs._origin, theirs._table.copy()
             self._strips = [strips.copy() for strips in theirs._strips]
             for axis in range(layout.inputs):
                 if self._strips[axis].shape[1] > layout.most_strips:  # Their layout is another.
@@ -248,9 +273,7 @@ class CellStore:
                     give_room(strips, layout.most_strips)
                     self._pour(axis, strips)
             return
-        shift = theirs._fence[ORIGIN] - self._fence[ORIGIN]
-        self._fence[REACH] = np.maximum(self._fence[REACH], theirs._fence[REACH] + abs(shift))
-        theirs._move_origin(shift)
+        theirs._move_origin(theirs._origin - self._origin)
         for axis in range(layout.inputs):
             ranges = np.hstack([self._weighted(axis), theirs._weighted(axis)])
             strips = choose_strips(ranges, layout.most_strips)
@@ -258,25 +281,6 @@ class CellStore:
             self._pour(axis, strips)
             theirs._pour(axis, strips)
         pour(theirs._table, theirs._strips[0], self._strips[0], 0, layout.values, self._table)
-
-    def _screen(self) -> Floats:
-        """Take the believable rows out of the buffer. The latest suspects stay for another look."""
-        inputs, values = self.layout.inputs, self.layout.values
-        rows = self._take_waiting()
-        if too_large(rows):
-            sane = np.abs(rows).max(axis=1) <= LARGEST
-            self._dropped += len(rows) - int(sane.sum())
-            rows = rows[sane]
-        if values == inputs or not len(rows):
-            return rows
-        if not self._table.size:
-            self._fence = first_fence(rows[:, inputs:values])
-        suspect = screen(rows, inputs, self._fence, self._dropped)
-        if suspect is None:
-            return rows
-        self._wait(rows[suspect][-BURST:])
-        self._dropped += int(suspect.sum()) - self._waiting_count
-        return rows[~suspect]
 
     def _weighted(self, axis: int) -> Floats:
         """An input's strips, with their weights in place of their room."""

@@ -32,7 +32,7 @@ class Cells(NamedTuple):
     fold_sum: Floats
     """(m, FOLDS, len(z) - inputs): each fold's sum of w (value - mean), for covariates and y."""
     set_aside: int
-    """How many absurd rows are left out."""
+    """Always 0: absurd rows never reach the cells."""
 
 
 # With no fused multiply-add, the fold sums of a cell of one row come out exactly 0.

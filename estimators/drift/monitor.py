@@ -5,6 +5,7 @@ drift, and it is the same for every method.
 """
 
 import struct
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -91,13 +92,26 @@ class Monitor:
             self._store, self._count = other._store.copy(), other._count
             self._memory = other._memory.copy()
 
-    def drift(self, points: Floats) -> Drift:
-        """Test the latest rows against the earlier ones, and fit a curve to the latest."""
-        settings, window, count = self._settings, self._settings.drift, self._count
+    def keep_only(self, wanted: Callable[[Rows], np.ndarray]) -> None:
+        """Forget the rows that `wanted` does not mark. If there are any, the count starts again."""
+        rows = self._rows()
+        if not (kept := wanted(rows)).all():
+            self._count, self._memory[0] = 0, 0.0
+            self._store[:] = 0.0
+            self.add(rows.part(kept))
+
+    def _rows(self) -> Rows:
+        """The sample of earlier rows, then the latest rows in order."""
+        window, count = self._settings.drift, self._count
         oldest = count % window if count >= window else 0
         runs = (window, min(count, 2 * window)), (oldest, min(count, window)), (0, oldest)
         table = np.concatenate([self._store[:, start:stop] for start, stop in runs], axis=1)
-        rows = Rows.from_table(table.T, settings.inputs)
+        return Rows.from_table(table.T, self._settings.inputs)
+
+    def drift(self, points: Floats) -> Drift:
+        """Test the latest rows against the earlier ones, and fit a curve to the latest."""
+        settings, window, count = self._settings, self._settings.drift, self._count
+        rows = self._rows()
         drift = Drift(0.0, False, None, None, 0, None, np.empty(0), min(count, window))
         kept = window / max(self._memory[0], window)
         if count >= FEWEST_ROWS and (found := largest_difference(settings, rows, kept)):

@@ -19,8 +19,8 @@ SHRINK, GAIN, COUNTED, FOLD = range(4)
 # The tallies. Sums over rows that fade with the weights w come first: w itself, w h^2, w before
 # the first and past the last point, the sum that beta_n divides, and w by fold.
 WEIGHT, WIDTH, BELOW, ABOVE, BETA_TOTAL, FOLD_WEIGHT = range(6)
-# Then those that fade with its square, w^2 and w^2 / h^p, and those that do not fade.
-WEIGHT2, NOISE, COUNT, SET_ASIDE, TALLIES = range(FOLD_WEIGHT + FOLDS, FOLD_WEIGHT + FOLDS + 5)
+# Then those that fade with its square, w^2 and w^2 / h^p, and the count, which does not fade.
+WEIGHT2, NOISE, COUNT, TALLIES = range(FOLD_WEIGHT + FOLDS, FOLD_WEIGHT + FOLDS + 4)
 
 LARGE_WEIGHT = 1e20
 """Under beta_n, where weights can grow without end, the sums are scaled back at this total."""
@@ -99,7 +99,6 @@ def plan_rows(
     y: Floats,
     weights: Floats,
     origin: Floats,
-    limit: Floats,
     axis: Floats,
     recursion: Floats,
     c: Floats,
@@ -107,8 +106,7 @@ def plan_rows(
 ) -> tuple[Floats, Floats]:
     """Tally rows, and return their `values` and their `plan`.
 
-    It stops short before a row for which beta_n makes the sums fade. A row with a covariate or y
-    further than `limit` from `origin` is set aside.
+    It stops short before a row for which beta_n makes the sums fade.
     """
     _, _, alpha, _, _, forgets, beta_a, beta_b, theta_a, theta_b = recursion
     inputs, count, size = x.shape[1], tallies[COUNT], len(y)
@@ -130,17 +128,11 @@ def plan_rows(
     for row in range(size):
         values[0, row] = 1.0
     for a in range(len(origin)):
-        centre, furthest, absurd = origin[a], limit[a], 0
+        centre = origin[a]
         for row in range(size):
-            value = (covariates[row, a] if a < len(origin) - 1 else y[row]) - centre
-            values[a + 1, row] = value
-            absurd += abs(value) > furthest
-        for row in range(size if absurd else 0):
-            if values[0, row] and abs(values[a + 1, row]) > furthest:
-                values[0, row] = 0.0
-                tallies[SET_ASIDE] += 1
+            values[a + 1, row] = (covariates[row, a] if a < len(origin) - 1 else y[row]) - centre
     for row in range(size):
-        weight = weights[row] * values[0, row] * (shares[row] if beta_a else 1.0)
+        weight = weights[row] * (shares[row] if beta_a else 1.0)
         counted[row] = weight if weight > 1e-100 else 0.0
     for row in range(size):
         shrinks[row] = count + row + 1

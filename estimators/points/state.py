@@ -49,15 +49,14 @@ class Sums:
     c: Floats
     unit: Floats
     origin: Floats
-    limit: Floats
     tallies: Floats
     sums: Floats
     folds: Floats
 
     @classmethod
-    def empty(cls, settings: Settings, c: Floats, origin: Floats, limit: Floats) -> Self:
-        arrays = (np.zeros(shape) for shape in cls._shapes(settings)[4:])
-        return cls(settings, c.copy(), c.copy(), origin, limit, *arrays)
+    def empty(cls, settings: Settings, c: Floats, origin: Floats) -> Self:
+        arrays = (np.zeros(shape) for shape in cls._shapes(settings)[3:])
+        return cls(settings, c.copy(), c.copy(), origin, *arrays)
 
     @staticmethod
     def _shapes(settings: Settings) -> list[tuple[int, ...]]:
@@ -67,7 +66,7 @@ class Sums:
             (len(layout.terms), points),
             (FOLDS, layout.fold_terms, -(-points // layout.fold_step)),
         )
-        return [inputs, inputs, width, width, (tally.TALLIES,), sums, folds]
+        return [inputs, inputs, width, (tally.TALLIES,), sums, folds]
 
     @property
     def count(self) -> int:
@@ -106,7 +105,7 @@ class Sums:
             part = rows.part(slice(start, start + max(layout.longest_block, CHUNK_ROWS)))
             fold, axis = self._open_fold, layout.coordinates[0]
             values, plan = tally.plan_rows(
-                self.tallies, *part, origin, self.limit, axis, recursion, self.c, self.unit
+                self.tallies, *part, origin, axis, recursion, self.c, self.unit
             )
             x = part.x[: plan.shape[1]]
             start += len(x)
@@ -209,13 +208,20 @@ class Sums:
         return result
 
     def dump(self) -> list[Floats]:
-        return [self.c, self.unit, self.origin, self.limit, self.tallies, self.sums, self.folds]
+        return [self.c, self.unit, self.origin, self.tallies, self.sums, self.folds]
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader) -> Self:
-        self = cls(settings, *(reader.take(np.float64, *shape) for shape in cls._shapes(settings)))
+    def load(cls, settings: Settings, reader: Reader) -> tuple[Self, int]:
+        """The sums, and how many rows format 1 had set aside."""
+        shapes, dropped = cls._shapes(settings), 0.0
+        if reader.version == 1:  # It had limits after the origin, and one more tally.
+            shapes[3:4] = shapes[2], (tally.TALLIES + 1,)
+        arrays = [reader.take(np.float64, *shape) for shape in shapes]
+        if reader.version == 1:
+            arrays[3:5], dropped = [arrays[4][:-1].copy()], arrays[4][-1]
+        self = cls(settings, *arrays)
         scales, tallies = self.c.tolist() + self.unit.tolist(), self.tallies.tolist()
         require(all(1e-160 < scale < 1e160 for scale in scales), "bandwidths")
         require(all(0 <= value < math.inf for value in tallies), "tallies")
-        require(tallies[tally.SET_ASIDE] <= tallies[COUNT] < 2**53, "counts")
-        return self
+        require(0 <= dropped <= tallies[COUNT] < 2**53, "counts")
+        return self, int(dropped)

@@ -15,7 +15,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.intake import all_finite
 from estimators.kernels import KERNELS
-from estimators.method import QUANTILES, Curve, ErrorTerm, Rows
+from estimators.method import QUANTILES, Curve, ErrorTerm, Rows, Unscreened
 from estimators.points import between, plugin
 from estimators.points import plan as tally
 from estimators.points.fit import Fit, band, correlation, fit_density, fit_regression
@@ -28,12 +28,17 @@ from estimators.state import Reader, require
 WARM_UP = 32
 SAMPLE_ROWS = 128
 """The plug-in keeps every 2^k-th row, at most this many, to follow the spread of the data."""
+LARGEST = 1e50
+"""The limit of a covariate or y, within which sums of squares cannot overflow."""
 
 _HEAD = struct.Struct("<?qqd")
 
 
 class SumsAtPoints:
     """Kernel sums at the points `at`, each row added with the bandwidth of its own index."""
+
+    largest = math.inf, LARGEST
+    unscreened: Unscreened | None = None
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._layout = settings, layout_of(settings)
@@ -129,7 +134,6 @@ class SumsAtPoints:
             mass=mass[layout.unsort] if points is None else None,
             residual_sd=None if self._density else residual_sd,
             quantiles=quantiles,
-            set_aside=int(sums.tallies[tally.SET_ASIDE]),
         )
 
     def cdf(self, points: Floats) -> Floats:
@@ -157,15 +161,30 @@ class SumsAtPoints:
         if sampled:
             self._sample = reader.take(np.float64, sampled, self._sample.shape[1])
             require(all_finite(self._sample.reshape(-1)), "sample")
+        dropped = 0
         if started:
-            self._sums = Sums.load(settings, reader)
+            self._sums, dropped = Sums.load(settings, reader)
             self._waiting = Waiting.load(settings, reader, self._sums.block)
             count = self._sums.count + self._waiting.count
             due = sampled and self._multiple > 1e-9 and count < self._due
             require(due or not self._plugin, "plug-in")
         else:
             require(sampled < self._due == WARM_UP, "sample")
+        if reader.version == 1:
+            self._give_up_unscreened(dropped)
         return self
+
+    def _give_up_unscreened(self, dropped: int) -> None:
+        """In format 1, rows were judged only as they were added to the sums."""
+        inputs, points = self._settings.inputs, self._layout.points
+        if self._sums is None:
+            self.unscreened = Unscreened(Rows.from_table(self._sample, inputs), None, 0)
+            self._sample = self._sample[:0]
+            return
+        none = Rows.from_table(self._sample[:0], inputs)
+        ranges = [np.append(end, self._sums.origin) for end in (points.min(0), points.max(0))]
+        waiting = self._waiting.rows() if self._waiting.count else none
+        self.unscreened, self._waiting = Unscreened(waiting, np.array(ranges), dropped), Waiting()
 
     def _feed(self, sums: Sums, rows: Rows) -> None:
         """Add the rows, or as many whole blocks of them as there are."""
@@ -206,13 +225,9 @@ class SumsAtPoints:
             return self._read or self._sums
         settings = self._settings
         sample = self._sample if len(self._sample) else np.zeros((1, self._sample.shape[1]))
-        values = np.clip(sample[:, settings.inputs : -1], -plugin.LARGEST, plugin.LARGEST)
-        origin = np.sort(values, axis=0)[(len(values) - 1) // 2]
-        if settings.c is None:
-            c, limit = self._multiple * self._spread(sample), plugin.limits(values, origin)
-        else:
-            c, limit = settings.c, np.full(len(origin), plugin.LARGEST)
-        sums = Sums.empty(settings, c, origin, limit)
+        origin = np.sort(sample[:, settings.inputs : -1], axis=0)[(len(sample) - 1) // 2]
+        c = self._multiple * self._spread(sample) if settings.c is None else settings.c
+        sums = Sums.empty(settings, c, origin)
         sums.add(Rows.from_table(self._sample, settings.inputs))
         return sums
 
@@ -240,7 +255,6 @@ class SumsAtPoints:
         # Sums are kept in the first c as their unit, so c may not stray until they overflow.
         stray = 1e60 ** (1 / (settings.inputs + 2 * layout.degree))
         sums.c = np.clip(self._multiple * spread, sums.unit / stray, sums.unit * stray)
-        sums.limit = plugin.limits(self._sample[:, settings.inputs : -1], sums.origin)
         size = (
             min(sums.count, max(sums.effective_size, 1000.0)) if settings.half_life else sums.count
         )

@@ -63,7 +63,7 @@ def test_bad_data_is_named(message, x, y):
     assert curve.n == 1
 
 
-def test_lists_frames_views_and_read_only_arrays_are_the_same_data():
+def test_lists_series_views_and_read_only_arrays_are_the_same_data():
     table = np.random.default_rng(0).integers(0, 50, (200, 3)).astype(float)
     frozen, frame, states = table.copy(), pd.DataFrame(table, columns=list("aby")), set()
     frozen.flags.writeable = False
@@ -72,7 +72,7 @@ def test_lists_frames_views_and_read_only_arrays_are_the_same_data():
         (frozen[:, :2], frozen[:, 2:]),
         (np.asfortranarray(table[:, :2], np.float32), table[:, 2].astype(">i4")),
         (table[:, :2].tolist(), tuple(table[:, 2])),
-        (frame[["a", "b"]], frame["y"]),
+        (frame[["a", "b"]].to_numpy(object), frame["y"]),
     ]:
         curve = Regression()
         curve.update(x, y)

@@ -134,9 +134,7 @@ def test_merging_counts_both_and_leaves_the_other_alone(case, seen):
 
 @pytest.mark.parametrize("seen", [0, 2000])
 def test_no_finite_input_raises_or_poisons_the_state(case, seen):
-    fitted, extremes = case.fed(seen), [1.7e308, -1.7e308, 5e-324, 0.0, 1e160]
-    if not isinstance(case.settings.get("c"), int | float):
-        extremes.append(-1e15)  # with a given c, the paper's formula takes this at face value
+    fitted, extremes = case.fed(seen), [1.7e308, -1.7e308, 5e-324, 0.0, 1e160, -1e15]
     for name in sorted(case.stream(1).keys() - {"weights", "time"}):
         rows = case.stream(len(extremes))
         rows[name].T[:] = extremes

@@ -93,7 +93,6 @@ def test_cells_pool_to_the_moments_of_the_rows(settings, shards):
 def test_batches_reads_and_reloads_change_no_byte(settings):
     rows = sample(settings, 9000)
     rows.x[:3000].sort(axis=0)
-    rows.y[[5, 4000]] = 1e15
     store = CellStore(settings)
     for part in np.split(
         np.arange(9000), np.unique(np.random.default_rng(2).integers(1, 9000, 60))
@@ -145,49 +144,6 @@ def test_outliers_gaps_and_a_late_atom_get_cells_of_their_own():
     assert (low[0], high[0], low[-1], high[-1]) == (-9999, -9999, 1e15, 1e15)
     assert not np.any((low < 1.5) & (high > 1.5))
     assert cells.weight[(low == 0.25) & (high == 0.25)] == pytest.approx([95_000], rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("places", "value"),
-    [
-        ([0], 1e15),
-        ([1, 2, 3, 19_999], -9999),
-        (range(0, 20_000, 100), 1e15),
-        (range(5000, 5100), 1e15),
-    ],
-    ids=["first", "few", "steady trickle", "stuck sensor"],
-)
-def test_absurd_responses_are_set_aside_and_counted(places, value):
-    rng = np.random.default_rng(5)
-    y = rng.normal(size=20_000)
-    y[list(places)] = value
-    cells = filled(rows_of(rng.random(20_000), y)).cells()
-    assert cells.set_aside == len(places)
-    assert pooled(cells)[1][1, 1] == pytest.approx(1, abs=0.05)
-
-
-RESPONSES = {
-    "Cauchy": lambda rng, n: rng.standard_cauchy(n),
-    "lognormal": lambda rng, n: rng.lognormal(0, 3, n),
-    "rare events": lambda rng, n: 500.0 * (rng.random(n) < 0.001),
-    "idle, then running": lambda rng, n: np.append(np.zeros(n - 5), rng.uniform(900, 2000, 5)),
-    "noise, then running": lambda rng, n: rng.normal(0, 1e-6, n) + 2000 * (np.arange(n) > n - 50),
-}
-
-
-@pytest.mark.parametrize("draw", RESPONSES.values(), ids=RESPONSES)
-def test_heavy_tails_and_new_regimes_lose_nothing(draw):
-    rng = np.random.default_rng(6)
-    y = draw(rng, 20_000)
-    cells = filled(rows_of(rng.integers(0, 50, 20_000), y)).cells()
-    assert cells.set_aside == 0
-    assert pooled(cells)[0][1] == pytest.approx(y.mean())
-
-
-def test_an_absurd_value_in_a_tiny_shard_is_judged_with_the_rest():
-    store = filled(rows_of([0.0, 1.0], [1e6, 1e15]))
-    store.merge(filled(sample(ONE, 3000)))
-    assert store.cells().set_aside == 1
 
 
 def test_fading_cells_follow_the_data():

@@ -238,12 +238,12 @@ def test_a_cubic_through_three_distinct_values_is_nan():
     assert np.isnan(curve.predict(at)).all()
 
 
-def test_one_wild_y_spoils_only_the_points_near_it():
+def test_one_wild_y_is_no_observation_and_takes_no_bandwidth():
     x, y, at, c = sample(1)
     x[0], y[0] = 50.0, 1e15
     curve = Regression(c=c, at=at)
     curve.update(x, y)
-    assert_exact(curve.predict(at), naive_fit(x[1:], y[1:], at, bandwidths(x, c)[1:])[0])
+    assert_exact(curve.predict(at), naive_fit(x[1:], y[1:], at, bandwidths(x[1:], c))[0])
 
 
 def test_values_published_by_stata_matlab_and_r(shared_data):

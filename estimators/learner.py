@@ -1,0 +1,138 @@
+"""What an estimator knows once its number of inputs is fixed: a screen, a method and a monitor.
+
+Every row meets the screen first, so neither the method nor the drift monitor sees an absurd one.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from estimators import intake
+from estimators.arrays import Floats
+from estimators.dispatch import method_class
+from estimators.drift import Monitor
+from estimators.method import Method, Rows
+from estimators.screen import Passed, Screen
+from estimators.settings import Settings
+from estimators.state import Reader, require, seal
+
+
+class Parts(NamedTuple):
+    method: Method
+    monitor: Monitor | None
+
+
+class Reading(NamedTuple):
+    """The parts with every row that counts so far, the held ones included. Never add to them."""
+
+    settings: Settings
+    method: Method
+    monitor: Monitor | None
+    screen: Screen
+
+
+class Learner:
+    """Screens rows, and hands those that pass to the method and the monitor."""
+
+    def __init__(self, settings: Settings, parts: Parts | None = None) -> None:
+        self.settings = settings
+        self._parts = parts or _empty_parts(settings)
+        self._screen = Screen(settings, self._parts.method.largest)
+        self._reading: Reading | None = None
+
+    def add(self, rows: Rows, decay: Floats | None) -> None:
+        """Count rows, whose weights `half_life` multiplies by `decay`."""
+        self._reading = None
+        weights = rows.weights if decay is None else rows.weights * decay
+        stop = self._screen.pass_plain(rows)
+        if stop:
+            plain = rows if stop == len(weights) else rows.part(slice(stop))
+            faded = plain if decay is None else plain._replace(weights=weights[:stop])
+            self._learn(self._parts, faded, plain.weights)
+        if stop < len(weights):
+            for passed in self._screen.sift(rows, weights, stop):
+                self._parts = self._with(self._parts, passed)
+
+    def fade(self, factor: float) -> None:
+        self._reading = None
+        self._screen.fade(factor)
+        self._parts.method.fade(factor)
+        if self._parts.monitor:
+            self._parts.monitor.fade(factor)
+
+    def merge(self, other: Self) -> None:
+        self._reading = None
+        theirs_count, passed = self._screen.merge(other._screen)
+        method, monitor = self._parts = _empty_parts(self.settings) if passed.void else self._parts
+        if theirs_count:
+            method.merge(other._parts.method)
+            if monitor and other._parts.monitor:
+                monitor.merge(other._parts.monitor)
+        self._learn(self._parts, passed.rows, passed.given)
+
+    def reading(self) -> Reading:
+        """What to read from. Held rows that would count if the stream ended go into a copy."""
+        if self._reading is None:
+            parts, (screen, passed) = self._parts, self._screen.closed()
+            if passed:
+                parts = self._with(self._copied_parts(), passed)
+            self._reading = Reading(self.settings, *parts, screen)
+        return self._reading
+
+    def dump(self) -> list[bytes | np.ndarray]:
+        return [*_dump_parts(self._parts), *self._screen.dump()]
+
+    @classmethod
+    def load(cls, settings: Settings, reader: Reader, n: int, outside: int) -> Self:
+        """Undo `dump`, for `n` rows. Format 1 counted those `outside` the bounds apart."""
+        self = cls(settings, _load_parts(settings, reader))
+        if reader.version > 1:
+            self._screen.load(reader)
+            require(self._screen.n == n, "counts")
+            return self
+        # Format 1 had no screen before the method, and its monitor kept absurd rows too.
+        method, monitor = self._parts
+        assert method.unscreened is not None
+        passed = self._screen.inherit(method.unscreened, n, outside)
+        method.unscreened = None
+        self._learn(Parts(method, None), passed.rows, passed.given)
+        if monitor and self._screen.passed:
+            monitor.keep_only(self._screen.believes)
+        elif monitor:  # Every row is held, and will reach the monitor when it passes.
+            self._parts = Parts(method, Monitor(settings))
+        return self
+
+    def _copied_parts(self) -> Parts:
+        if not self._screen.passed:
+            return _empty_parts(self.settings)
+        return _load_parts(self.settings, Reader(seal(_dump_parts(self._parts))))
+
+    def _with(self, parts: Parts, passed: Passed) -> Parts:
+        parts = _empty_parts(self.settings) if passed.void else parts
+        self._learn(parts, passed.rows, passed.given)
+        return parts
+
+    def _learn(self, parts: Parts, rows: Rows, given: Floats) -> None:
+        if not len(given):
+            return
+        if self.settings.confined and self.settings.period.any():
+            rows = rows._replace(x=intake.wrapped(self.settings, rows.x))
+        parts.method.add(rows)
+        if parts.monitor:
+            parts.monitor.add(rows._replace(weights=given))
+
+
+def _empty_parts(settings: Settings) -> Parts:
+    return Parts(method_class(settings)(settings), Monitor(settings) if settings.drift else None)
+
+
+def _dump_parts(parts: Parts) -> list[bytes | np.ndarray]:
+    return [*parts.method.dump(), *(parts.monitor.dump() if parts.monitor else ())]
+
+
+def _load_parts(settings: Settings, reader: Reader) -> Parts:
+    method, monitor = method_class(settings).load(settings, reader), None
+    if settings.drift:
+        monitor = Monitor(settings)
+        monitor.load(reader)
+    return Parts(method, monitor)

@@ -1,0 +1,42 @@
+"""The numbers that instruments and databases write for "no value".
+
+Only its form tells -9999 from a timeout of 30,000: both are exact, far out, and recur. Huge fill
+values, such as 1e20 or the largest float32, need no entry here, since their size gives them away.
+"""
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.compiling import borrowing
+
+
+def _all_codes() -> Floats:
+    nines = [
+        float("9" * digits + decimals)
+        for digits in range(3, 16)
+        for decimals in ("", ".9", ".99", ".999", ".9999")
+    ]
+    codes = [*nines, *(-value for value in nines), -99.0, -99.9, -99.99, -999.25, 255.0]
+    for bits in (16, 24, 32, 64):
+        half = 2.0 ** (bits - 1)
+        for end in (2 * half - 1, half - 1, 1 - half, -half):
+            # A register often holds tenths, hundredths or thousandths.
+            codes += [end / 10**k for k in range(4)] + [end * 10.0**-k for k in range(4)]
+    exact = np.array(codes)
+    forms = np.append(exact, exact.astype(np.float32))
+    # Long runs of nines round to powers of ten, which are ordinary limits and timeouts.
+    return np.unique(forms[~np.isin(np.abs(forms), [10.0**k for k in range(16)])])
+
+
+CODES = _all_codes()
+"""Sorted: runs of nines, and the ends of integer registers, each also as a float32 holds it."""
+
+
+@borrowing
+def is_code(value: float) -> bool:
+    first, span = 0, len(CODES)
+    while span > 1:
+        half = span // 2
+        first += half * (CODES[np.uint64(first + half)] <= value)
+        span -= half
+    return CODES[np.uint64(first)] == value

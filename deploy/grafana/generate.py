@@ -93,6 +93,16 @@ def overview() -> dashboard.Dashboard:
             )
             .span(8)
             .no_value("None skipped"),
+            graph(
+                "Rows set aside, by value",
+                {
+                    "{{model}}: {{field}} = {{value}}": (
+                        f"sum by (model, field, value) (livecurve_set_aside_value{{{MODELS}}})"
+                    )
+                },
+            )
+            .span(24)
+            .no_value("None set aside"),
         ],
         "Checkpoints and recovery": [
             graph(

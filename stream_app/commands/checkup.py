@@ -3,17 +3,19 @@
 import json
 import socket
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from aiokafka import TopicPartition
 
+from estimators.screen.policy import HELD
 from stream_app.config import ModelSettings, Settings
 from stream_app.config.settings import WebSettings
-from stream_app.display.reading import explain_skip
+from stream_app.display.reading import explain_set_aside, explain_skip
 from stream_app.display.text import counted, key_label, printable
-from stream_app.engine import Skip, fields_of, select
+from stream_app.engine import Curve, Model, Skip, fields_of, select
 from stream_app.errors import UserError
 from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
@@ -25,6 +27,7 @@ from stream_app.messages.limits import Unusable
 from stream_app.messages.objects import Unframe
 from stream_app.messages.observations import ObservationDecoder
 from stream_app.messages.records import Records
+from stream_app.messages.rows import Rows, by_key
 from stream_app.web.access import Access
 
 MAX_SAMPLE_BYTES = 64 << 20
@@ -116,12 +119,14 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
     skipped: Counter[Skip] = Counter()
     rejects: dict[str, list[Unusable]] = {}
     keys: set[str] = set()
+    taken: list[Rows] = []
     seen = 0
     for records in sample:
         columns, unusable, _ = decoder.decode(records)
         rows, skips = select(model, columns)
         seen += columns.size
         skipped += skips
+        taken.append(rows)
         keys.update(rows.keys[code] for code in np.unique(rows.runs["code"]))
         for fault in unusable.values():
             rejects.setdefault(fault.reason, []).append(fault)
@@ -141,6 +146,8 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
         say(verdict, f'{who} reads field "{name}", but the records have {list_fields(names, name)}')
     for skip, count in [] if absent else skipped.most_common():
         say(verdict, f"{who} skips {explain_skip(skip, count)}.")
+    if kept and (aside := explain_set_aside(_trial_curves(Model(model), taken))):
+        say("note", f"{who} would set aside {aside}.")
     for reason, faults in rejects.items():
         dead = counted(len(faults), "dead letter")
         say(verdict, f"{who} would make {dead} ({reason}), such as: {faults[0].detail}.")
@@ -149,6 +156,17 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
             "note", f'{who} has one curve, as the records have no key. For more, set key = "FIELD".'
         )
     return kept > 0
+
+
+def _trial_curves(model: Model, taken: list[Rows]) -> Iterator[Curve]:
+    """The sample's curves. Keys with too few rows here to show what is usual share one."""
+    shared = Curve.new(model, "")
+    for key, values in by_key(taken):
+        curve = Curve.new(model, key) if len(values) >= HELD else shared
+        curve.update(values)
+        if curve is not shared:
+            yield curve
+    yield shared
 
 
 def _fields_read(model: ModelSettings) -> list[str]:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from rich.console import Console
 
-from stream_app.display.reading import explain_skip, file_remarks
+from stream_app.display.reading import explain_set_aside, explain_skip, file_remarks
 from stream_app.display.tables import curve_detail, curves_table
 from stream_app.display.text import counted, key_label, printable
 from stream_app.errors import UserError
@@ -52,8 +52,6 @@ class Report:
         source = printable(self._table.source.name)
         for remark in (f"Read {counted(self._rows, 'row')} from {source}.", *self._remarks()):
             console.print(remark, soft_wrap=True)
-        if aside := sum(s.set_aside for snapshots in self._largest for s in snapshots):
-            console.print(f"Set aside {counted(aside, 'row')} as absurd or out of bounds.")
 
     def save_plot(self, path: Path) -> None:
         from stream_app.display.plot import Drawing, save_plot
@@ -83,4 +81,7 @@ class Report:
                 names = ", ".join(map(key_label, empty[:MAX_EMPTY_KEYS_NAMED]))
                 more = len(empty) - MAX_EMPTY_KEYS_NAMED
                 remarks.append(f"{who} every row of {names}{f' and {more:,} more' * (more > 0)}.")
+            if aside := explain_set_aside(fit.curves.values()):
+                who = f'Model "{fit.model.name}" set' if len(self._fits) > 1 else "Set"
+                remarks.append(f"{who} aside {aside}.")
         return remarks

@@ -1,14 +1,17 @@
-"""What `fit` and `send` show on standard error: progress, and the rows left out."""
+"""What the commands say as they read: progress, and the rows left out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from stream_app.display.text import counted, printable
-from stream_app.engine import Skip
+from stream_app.engine import Curve, Skip
 from stream_app.files import Table
+from stream_app.messages.snapshot import SetAside, commonest
+
+VALUES_NAMED = 4
 
 
 @contextmanager
@@ -43,3 +46,19 @@ def explain_skip(skip: Skip, count: int) -> str:
         "weight": f'whose weight "{skip.field}" is not positive',
     }[skip.reason]
     return printable(f"{counted(count, 'row')} {reason}")
+
+
+def explain_set_aside(curves: Iterable[Curve]) -> str:
+    """The rows that these curves have set aside and their commonest values, or "" if none."""
+    rows = 0
+    values: list[SetAside] = []
+    for count, own in (curve.set_aside() for curve in curves):
+        rows += count
+        values += own
+    if not rows:
+        return ""
+    named = commonest(values, VALUES_NAMED)
+    causes = [f"{value} in {value.n:,}" for value in named]
+    if others := rows - sum(value.n for value in named):
+        causes.append(f"{'other ' * bool(named)}values in {others:,}")
+    return printable(f"{counted(rows, 'row')} as absurd or out of bounds: {', '.join(causes)}")

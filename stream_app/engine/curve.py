@@ -10,7 +10,7 @@ import estimators
 from stream_app.engine.model import Model
 from stream_app.errors import UserError
 from stream_app.messages.columns import Floats
-from stream_app.messages.snapshot import Drift, Snapshot
+from stream_app.messages.snapshot import Drift, SetAside, Snapshot
 from stream_app.messages.stored import State, Summary
 
 
@@ -68,8 +68,14 @@ class Curve:
             quantiles={**quantiles} or None,
             coefficients=["intercept", *settings.x] if settings.u else None,
             set_aside=found.set_aside,
+            set_aside_values=self._named(found.set_aside_values),
             drift=self._drift(found.drift) if found.drift else None,
         )
+
+    def set_aside(self) -> tuple[int, list[SetAside]]:
+        """How many rows were set aside, and for which values, without the cost of a snapshot."""
+        rows, values = self.estimator.set_aside()
+        return rows, self._named(values)
 
     def state(self, snapshot: Snapshot, now: float) -> State:
         summary = Summary(
@@ -86,8 +92,14 @@ class Curve:
             quantiles=snapshot.quantiles,
             drift=snapshot.drift.score if snapshot.drift else None,
             alarm=bool(snapshot.drift and snapshot.drift.alarm),
+            set_aside=snapshot.set_aside,
+            set_aside_values=tuple(snapshot.set_aside_values),
         )
         return State(summary, self.estimator.to_bytes())
+
+    def _named(self, values: list[estimators.SetAside]) -> list[SetAside]:
+        fields = [field for argument in self.model.settings.arguments for field in argument]
+        return [SetAside(fields[column], value, rows) for column, value, rows in values]
 
     def _drift(self, found: estimators.Drift) -> Drift:
         return Drift(

@@ -1,5 +1,7 @@
 """The value on the estimates topic. It is strict JSON: NaN is written as null."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -21,6 +23,25 @@ class Drift(msgspec.Struct):
     difference: Number
     n: int
     recent: Series
+
+
+class SetAside(msgspec.Struct, frozen=True, gc=False):
+    """A value for which observations were left out, as absurd or as outside `bounds`."""
+
+    field: str
+    value: float
+    n: int
+
+    def __str__(self) -> str:
+        return f'"{self.field}" = {self.value:.12g}'
+
+
+def commonest(values: Iterable[SetAside], most: int) -> list[SetAside]:
+    """The values that were set aside most often, over several curves."""
+    counts: Counter[tuple[str, float]] = Counter()
+    for each in values:
+        counts[each.field, each.value] += each.n
+    return [SetAside(field, value, n) for (field, value), n in counts.most_common(most)]
 
 
 class Snapshot(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -47,6 +68,7 @@ class Snapshot(msgspec.Struct, kw_only=True, omit_defaults=True):
     quantiles: dict[str, Number] | None = None
     coefficients: list[str] | None = None
     set_aside: int = 0
+    set_aside_values: list[SetAside] = []
     drift: Drift | None = None
 
 

@@ -10,6 +10,7 @@ import google_crc32c
 import msgspec
 
 from stream_app.errors import UserError
+from stream_app.messages.snapshot import SetAside
 
 VERSION = 1
 PROGRESS_KEY = b"!progress"  # no model's name starts with "!"
@@ -33,6 +34,9 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     quantiles: dict[str, float | None] | None
     drift: float | None
     alarm: bool
+    # Members are stored by position, so a new one goes last, with a default for older states.
+    set_aside: int = 0
+    set_aside_values: tuple[SetAside, ...] = ()
 
 
 class State(msgspec.Struct, array_like=True):

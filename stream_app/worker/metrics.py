@@ -13,12 +13,14 @@ from prometheus_client.registry import Collector
 
 from stream_app.engine.router import Routed
 from stream_app.messages.limits import Reason
+from stream_app.messages.snapshot import commonest
 from stream_app.messages.stored import Summary
 
 log = logging.getLogger(__name__)
 
 _RATE_SECONDS = 5
 _REMINDER_SECONDS = 300
+_VALUES_LISTED = 5
 _SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
 GAUGES = {
@@ -27,6 +29,8 @@ GAUGES = {
     "mean_cmse": (["model"], "Mean CMSE over this worker's keys that have one."),
     "max_cmse": (["model"], "Largest CMSE of this worker's keys."),
     "drift_alarms": (["model"], "Keys of this worker whose drift alarm is on."),
+    "set_aside": (["model"], "Observations left out as absurd or outside `bounds`."),
+    "set_aside_value": (["model", "field", "value"], "Those left out for the commonest values."),
     "cmse": (["model", "key", "basis"], "Mean over the stream so far of the estimate's MSE."),
     "mse": (["model", "key", "basis"], "Mean squared error of the present estimate."),
     "key_observations": (["model", "key"], "Observations in the key's estimate."),
@@ -116,6 +120,16 @@ class Metrics(Collector):
         for model, snapshots in Tally(summary.model for summary in summaries if summary).items():
             self._snapshots.labels(model).inc(snapshots)
 
+    def log_set_aside(self, before: Summary | None, after: Summary) -> None:
+        """Say so if a checkpoint has set more of a key's rows aside, at most once in a while."""
+        if after.set_aside <= (before.set_aside if before else 0):
+            return
+        known = before.set_aside_values if before else ()
+        for value in (each for each in after.set_aside_values if each not in known):
+            subject = f'Model "{after.model}" sets aside values of "{value.field}"'
+            detail = f"{value} in {value.n:,} of the {after.n:,} rows of key {after.key!r}"
+            self._remind(subject, f"{detail}, as absurd or out of bounds")
+
     def collect(self) -> Iterator[Metric]:
         # Prometheus reserves the label `quantile` for summaries.
         families = {
@@ -147,6 +161,10 @@ class Metrics(Collector):
             yield "mean_cmse", [model], sum(errors) / len(errors) if errors else None
             yield "max_cmse", [model], max(errors, default=None)
             yield "drift_alarms", [model], sum(summary.alarm for summary in summaries)
+            yield "set_aside", [model], sum(summary.set_aside for summary in summaries)
+            values = (value for summary in summaries for value in summary.set_aside_values)
+            for each in commonest(values, _VALUES_LISTED):
+                yield "set_aside_value", [model, each.field, f"{each.value:.12g}"], each.n
             for summary in heapq.nlargest(self._max_keys, summaries, _need_for_a_look):
                 yield from _key_samples(summary)
 

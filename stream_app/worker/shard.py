@@ -155,6 +155,7 @@ class Shard:
             self.store.write(transaction.entries, end)
         for key, summary in transaction.summaries.items():
             if summary:
+                context.metrics.log_set_aside(self.summaries.get(key), summary)
                 self.summaries[key] = summary
             else:
                 self.summaries.pop(key, None)

@@ -56,6 +56,17 @@ def test_the_summary_accounts_for_every_row_and_shows_keys_as_text(farm):
     assert "[red]$\\frac$\\x1b[2J" in summary
 
 
+def test_what_is_set_aside_is_named_over_all_keys(farm):
+    flags = ["--x", "wind", "--y", "power", "--by", "turbine"]
+    remark = 'Set aside 20 rows as absurd or out of bounds: "power" = -9999 in 20.'
+    assert remark in fit(farm[0], *flags).stdout
+    assert remark in fit(farm[0], *flags, "--json").stderr
+    for snapshot in snapshots(farm[0], *flags):
+        assert (snapshot["n"], snapshot["set_aside"]) == (300, 10)
+        assert snapshot["set_aside_values"] == [{"field": "power", "value": -9999, "n": 10}]
+    assert "Set aside" not in fit(farm[0], *flags, "--missing", -9999).stdout
+
+
 def test_configured_models_with_conditions_and_hours(farm, tmp_path):
     config = tmp_path / "models.toml"
     config.write_text(

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from stream_app.commands import app
 from stream_app.errors import UserError
 from stream_app.local_broker import free_port
+from tests.kafka.harness import eventually
 
 POWER = {"name": "power", "estimator": "regression", "x": "wind", "y": "power"}
 
@@ -54,6 +55,24 @@ def test_check_names_the_field_that_does_not_match_and_changes_nothing(deploy):
     assert str(done.exception) == 'No row of the sample counts for "typo".'
     topics = [name for name in deployment.admin.list_topics().topics if deployment.id in name]
     assert topics == [deployment.topics["observations"]]
+
+
+def test_a_code_for_no_value_shows_in_check_a_metric_and_the_log(deploy):
+    deployment = deploy([POWER])
+    rows = {"wind": [*range(100)], "power": [-9999 if row % 5 else row for row in range(100)]}
+    deployment.produce([("T1", rows), ("T2", {"wind": 5, "power": 65535})])
+    deployment.produce([(f"U{number}", {"wind": 5, "power": number}) for number in range(9)])
+    causes = '"power" = -9999 in 80, "power" = 65535 in 1.'
+    found = livecurve("check", "--config", deployment.config)
+    assert f"would set aside 81 rows as absurd or out of bounds: {causes}" in found
+
+    worker = deployment.start_worker()
+    for total in (80, 160):
+        eventually(lambda n=total: worker.metric("livecurve_set_aside") == n, "the metric")
+        assert worker.metric("livecurve_set_aside_value", field="power", value="-9999") == total
+        deployment.produce([("T1", rows)] * (total == 80))
+    [line] = (line for line in worker.log.read_text().splitlines() if "sets aside" in line)
+    assert """"power" = -9999 in 80 of the 100 rows of key 'T1'""" in line
 
 
 @pytest.mark.parametrize("command", ["send", "watch", "check", "resume", "delete --model m"])

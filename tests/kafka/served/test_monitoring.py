@@ -68,6 +68,8 @@ def prometheus(fleet):
         eventually(server.scrapes_both, "Prometheus to scrape both workers")
         fleet.produce([("T01", {"celsius": 1}), ("T01", "not JSON")])
         fleet.feed(KEYS[:6], 10)
+        fleet.produce([("T01", {"wind": 8, "celsius": 10, "kw": -9999})])  # to be set aside
+        fleet.sent["T01"] += 1
         fleet.settle()
         yield server
     finally:

@@ -3,9 +3,7 @@
 import math
 import re
 from collections import Counter
-from contextlib import suppress
 from datetime import datetime
-from decimal import Decimal, InvalidOperation
 from functools import lru_cache, reduce
 from itertools import repeat
 from typing import Literal, NamedTuple
@@ -168,8 +166,11 @@ def _within(model: ModelSettings, columns: Columns, name: str, interval: Interva
     if _needs_digits(interval):
         codes, texts = _texts(model, columns, name)
         for row in np.flatnonzero(inside & np.isin(column, [float(low), float(high)])):
-            with suppress(InvalidOperation):
-                inside[row] = low <= Decimal(texts[codes[row]] or "") <= high
+            digits = re.sub(r"[^-0-9]", "", texts[codes[row]] or "")  # without thousands marks
+            if re.fullmatch("-?[0-9]+", digits) and float(digits) == column[row]:
+                inside[row] = low <= int(digits) <= high
+            else:
+                inside[row] = low <= float(column[row]) <= high
     return inside
 
 

@@ -94,6 +94,12 @@ def test_a_64_bit_integer_is_not_its_neighbour(read, wanted):
     assert list(read(frame, key="id")[0]) == list(map(str, frame["id"]))
 
 
+@pytest.mark.parametrize("read", ["csv", "sent csv"], indirect=True)
+def test_thousands_marks_cost_an_integer_no_digit(read):
+    frame = {"id": [f"{number:,}" for number in (ID - 1, ID, ID + 1)]}
+    assert kept(read(frame, where={"id": {"min": ID, "max": ID}})) == [1]
+
+
 @pytest.mark.parametrize("kind", [pl.UInt64, pl.Decimal(38, 0), pl.Decimal(38, 9)])
 def test_identifiers_in_parquets_other_types_stay_exact(tmp_path, kind):
     ids = [10 * ID, 10 * ID + 1]

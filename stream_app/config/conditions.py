@@ -5,7 +5,7 @@ A condition is stored as JSON with its model, and must come back as the same con
 
 import math
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
@@ -75,10 +75,10 @@ class Interval(BaseModel):
             return self
         if isinstance(self.min, date) != isinstance(self.max, date):
             raise ValueError("one end is a date and the other a number; give two of a kind")
-        # If only one end names its zone, their order depends on the model's.
+        # If only one end names its zone, their order depends on the model's, by up to a day.
         zoned = {bool(getattr(end, "tzinfo", None)) for end in (self.min, self.max)}
         low, high = self.ends("UTC")
-        if low > high + timedelta(days=len(zoned) - 1).total_seconds():
+        if low > high + 86_400 * (len(zoned) - 1):
             raise ValueError("min is above max, so no row would count")
         return self
 

@@ -22,6 +22,7 @@ from estimators.method import QUANTILES, Curve, Rows
 from estimators.settings import Kind, Settings
 from estimators.snapshot import SetAside, Snapshot
 from estimators.state import Reader, require, seal
+from estimators.timeline import Timeline
 
 Truth = Callable[[Floats], ArrayLike]
 
@@ -62,6 +63,8 @@ class Estimator:
         if self._truth is not None or settings.truth is not None:
             self._measured = cmse.Measurements(due=self._cmse_start)
         self._clock = Clock(settings.half_life, settings.timed) if settings.half_life else None
+        self._timeline: Timeline | None = None
+        self._preview: Self | None = None
         self._pending: list[float] = []
         self._buffers = self._takes_scalars = False
 
@@ -69,6 +72,8 @@ class Estimator:
         """Fix the number of inputs."""
         self._learner = learner
         self._settings = settings = learner.settings
+        if settings.timed and not self._timeline:
+            self._timeline = Timeline(settings)
         self._buffers = not (settings.timed or self._truth)
         self._takes_scalars = self._buffers and settings.inputs == 1
 
@@ -76,7 +81,7 @@ class Estimator:
     def n(self) -> int:
         """How many observations were given, those set aside included."""
         self._flush()
-        return self._n
+        return self._n + (self._timeline.waiting if self._timeline else 0)
 
     def set_aside(self) -> tuple[int, list[SetAside]]:
         """A snapshot's `set_aside` and `set_aside_values`, without the cost of a fit."""
@@ -104,6 +109,8 @@ class Estimator:
 
     def snapshot(self, at: ArrayLike | None = None) -> Snapshot:
         """The estimate with its bands and errors, at the estimator's own points or at `at`."""
+        if preview := self._settled():
+            return preview.snapshot(at)
         if at is None:
             reading = self._reading()
             places = None if reading.settings.at is None else reading.settings.at.copy()
@@ -123,7 +130,7 @@ class Estimator:
             self._blank_outside(settings, places, drift.recent)
         return Snapshot(
             method=method.name,
-            n=self._n,
+            n=self.n,
             points=places[:, 0] if settings.inputs == 1 else places,
             estimate=curve.estimate,
             lower=curve.lower,
@@ -160,6 +167,8 @@ class Estimator:
         learner = self._learner or Learner(sized)
         self._adopt(learner)
         if self._clock and theirs._clock:
+            self._settle()
+            theirs._settle()
             for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
                 side._fade(factor)
         learner.merge(theirs._learner)
@@ -168,6 +177,8 @@ class Estimator:
         if self._measured:
             self._measured = cmse.Measurements(self._cmse_start, last_n=max(self._n - 1, 0))
             self._measure(np.ones(1))
+        if self._timeline and theirs._timeline:
+            self._count(*self._timeline.merge(theirs._timeline))
 
     def to_bytes(self) -> bytes:
         """The whole state, settings included, for `from_bytes`."""
@@ -185,6 +196,8 @@ class Estimator:
             parts.append(self._clock.dump())
         if self._learner:
             parts += self._learner.dump()
+        if self._timeline:
+            parts.append(self._timeline.dump())
         return seal(parts)
 
     @classmethod
@@ -211,6 +224,8 @@ class Estimator:
         else:
             require(self._n == 0, "counts")
             self._reading()
+        if self._timeline:
+            self._timeline.load(reader, self._clock)
         reader.finish()
         return self
 
@@ -256,6 +271,8 @@ class Estimator:
                 self._true_values(settings, places[:1])
             self._adopt(Learner(settings))
         self._order = order
+        if self._timeline and times is not None:
+            rows, times = self._timeline.admit(rows, times)
         self._count(rows, times)
 
     def _buffer(self, x: Any, covariates: Any, y: Any) -> bool:
@@ -285,12 +302,26 @@ class Estimator:
         self._count(Rows.from_table(table, settings.inputs), None)
 
     def _count(self, rows: Rows, times: Floats | None) -> None:
+        self._preview = None
         if self._clock is None:
             self._count_run(rows, None)
             return
         for factor, run, decay in self._clock.advance(len(rows.y), times):
             self._fade(factor)
             self._count_run(rows.part(run), decay)
+
+    def _settle(self) -> None:
+        """Decide now about the rows that wait for their times to be believed."""
+        if self._timeline and self._timeline.is_voting:
+            self._count(*self._timeline.settle())
+
+    def _settled(self) -> Self | None:
+        """A copy in which that is decided, to read from for as long as it is not."""
+        if self._timeline and self._timeline.is_voting and not self._preview:
+            preview = copy.copy(self)
+            preview._settle()
+            self._preview = preview
+        return self._preview
 
     def _count_run(self, rows: Rows, decay: Floats | None) -> None:
         """Count rows between which nothing fades, stopping wherever a measurement is due."""
@@ -316,6 +347,8 @@ class Estimator:
 
     def _reading(self, inputs: int = 0) -> Reading:
         """What to read from. Before the first update, empty parts of the likely size."""
+        if preview := self._settled():
+            return preview._reading()
         self._flush()
         if self._learner:
             return self._learner.reading()

@@ -2,7 +2,8 @@
 
 A row at time t, counted in half-lives, gets the weight 2^(t - epoch), where the epoch is the
 latest time seen, rounded up. Whenever the epoch advances, everything stored fades to match. So
-weights relate as exact exponential decay, in any order of arrival, and nothing overflows.
+weights relate as exact exponential decay, in any order of arrival, and nothing overflows. The
+epoch never goes back, so event times first pass a `Timeline`, which holds back the doubtful ones.
 """
 
 import math
@@ -15,18 +16,12 @@ from estimators.arrays import Floats
 from estimators.compiling import compiled
 from estimators.state import Reader, require
 
-LEAP = 64.0
-"""A time further than this many half-lives from the clock may be a wrong one: believing a time in
-milliseconds, say, would erase the history and leave every later row without weight."""
-LEAP_ROWS = 3
-"""The clock leaps forward on this many such rows in a row. Until then they count as on time."""
-RETURN_ROWS = 1000
-"""It goes back after this many rows in a row that are a leap behind, if they also outnumber the
-rows that have agreed with it since it last leapt."""
+FORGOTTEN = 64.0
+"""After this many half-lives a row has no weight at all."""
 _LATEST = 2.0**52
 
 # The clock's fields. TICKS counts rows, and ELAPSED the half-lives they span.
-TICKS, EPOCH, ELAPSED, AHEAD, BEHIND, AGREED = range(6)
+TICKS, EPOCH, ELAPSED = range(3)
 
 
 @compiled
@@ -37,21 +32,14 @@ def _advance(clock: Floats, moments: Floats, half_life: float, fades: Floats) ->
         if clock[TICKS] == 0:
             clock[EPOCH] = np.ceil(now)
         clock[TICKS] += 1
-        lead = now - clock[EPOCH]
-        clock[AHEAD] = clock[AHEAD] + 1 if lead > LEAP else 0
-        clock[BEHIND] = clock[BEHIND] + 1 if lead < -LEAP else 0
         fades[row] = 1.0
-        if clock[AHEAD] >= LEAP_ROWS or clock[BEHIND] >= max(RETURN_ROWS, clock[AGREED]):
-            fades[row] = clock[AHEAD] = clock[BEHIND] = clock[AGREED] = 0.0
-            clock[EPOCH] = np.ceil(now)
-        elif lead > LEAP:
-            now = clock[EPOCH]
-        elif lead > 0:
-            fades[row] = np.exp2(-np.ceil(lead))
-            clock[ELAPSED] += np.ceil(lead)
-            clock[EPOCH] = np.ceil(now)
-        clock[AGREED] += abs(lead) <= LEAP
-        moments[row] = np.exp2(now - clock[EPOCH]) if now - clock[EPOCH] >= -LEAP else 0.0
+        if now > clock[EPOCH]:
+            lead = np.ceil(now) - clock[EPOCH]
+            fades[row] = np.exp2(-lead) if lead <= FORGOTTEN else 0.0
+            clock[ELAPSED] += min(lead, FORGOTTEN)
+            clock[EPOCH] += lead
+        age = clock[EPOCH] - now
+        moments[row] = np.exp2(-age) if age <= FORGOTTEN else 0.0
 
 
 class Clock:
@@ -60,16 +48,23 @@ class Clock:
     def __init__(self, half_life: float, timed: bool) -> None:
         self._half_life = half_life
         self._timed = timed
-        self._fields = np.zeros(6)
+        self._fields = np.zeros(3)
 
     def advance(self, count: int, times: Floats | None) -> Iterator[tuple[float, slice, Floats]]:
         """Split rows into runs. For each: the factor to fade by first, its rows, their weights."""
         weights = self._fields[TICKS] + np.arange(1.0, count + 1) if times is None else times.copy()
         fades = np.empty(count)
         _advance(self._fields, weights, self._half_life, fades)
+        if not count:
+            return
         starts = [0, *(np.flatnonzero(fades[1:] != 1) + 1).tolist()]
         for start, stop in zip(starts, [*starts[1:], count], strict=True):
             yield float(fades[start]), slice(start, stop), weights[start:stop]
+
+    @property
+    def now(self) -> float:
+        """The epoch, in the units of the half-life."""
+        return self._fields[EPOCH] * self._half_life
 
     @property
     def rows_per_half_life(self) -> float:
@@ -92,13 +87,14 @@ class Clock:
         self._fields = (theirs if lead > 0 else mine).copy()
         if self._timed:
             self._fields[TICKS] = mine[TICKS] + theirs[TICKS]
-        factor = float(2.0 ** -abs(lead)) if abs(lead) <= LEAP else 0.0
+        factor = float(2.0 ** -abs(lead)) if abs(lead) <= FORGOTTEN else 0.0
         return (factor, 1.0) if lead > 0 else (1.0, factor)
 
     def dump(self) -> Floats:
         return self._fields
 
     def load(self, reader: Reader) -> None:
-        self._fields = reader.take(np.float64, 6)
+        # Format 1 has three more fields, which counted rows far from the epoch.
+        self._fields = reader.take(np.float64, 6 if reader.version == 1 else 3)[:3]
         require(np.abs(self._fields).max() <= 2.0**62, "clock")
         require(self._fields[TICKS] >= 0 and self._fields[ELAPSED] >= 0, "clock")

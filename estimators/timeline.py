@@ -22,7 +22,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.compiling import compiled
+from estimators.forgetting import FORGOTTEN, Clock
 from estimators.method import MAX_WEIGHT, Rows
+from estimators.settings import Settings
 from estimators.state import Reader, require
 
 WAITING = 64
@@ -55,7 +57,7 @@ def _follow(present: Floats, times: Floats, half_life: float, due: float) -> tup
     Returns how many passed, and whether the last of them matters to the rows that wait.
     """
     for row in range(len(times)):
-        time, reach = times[row], _reach(present, half_life)
+        time, reach = min(max(times[row], -_LATEST), _LATEST), _reach(present, half_life)
         if time > present[NOW] + reach:
             return row, False
         if abs(time - present[RUN]) > reach:
@@ -74,25 +76,29 @@ def _follow(present: Floats, times: Floats, half_life: float, due: float) -> tup
 class Timeline:
     """Passes rows on once their times are believed."""
 
-    def __init__(self, half_life: float, now: float = -math.inf, gap: float = 0.0) -> None:
-        self._half_life = half_life
-        self._present = np.array([now, gap, now, 0.0])
-        self._table = np.empty((0, 1))  # the waiting rows as they came, each followed by its time
-        self._inputs = 0
+    def __init__(self, settings: Settings) -> None:
+        assert settings.half_life
+        self._half_life = settings.half_life
+        self._inputs = settings.inputs
+        self._present = np.array([-math.inf, 0.0, -math.inf, 0.0])
+        # The waiting rows as they came, each followed by its time.
+        self._table = np.empty((0, settings.inputs + settings.covariates + 3))
         self._votes = 0  # cast by the last rows of the table; the others are outvoted
 
     @property
     def waiting(self) -> int:
         return len(self._table)
 
+    @property
+    def is_voting(self) -> bool:
+        return self._votes > 0
+
     def admit(self, rows: Rows, times: Floats) -> tuple[Rows, Floats]:
         """The rows to count now, which may include some that waited, and their times."""
-        times = times.clip(-_LATEST, _LATEST)
         stop, matters = self._follow(times)
         if stop == len(times) and not matters:
             return rows, times
-        self._inputs = rows.x.shape[1]
-        table = np.column_stack([*rows, times])
+        table = np.column_stack([*rows, times.clip(-_LATEST, _LATEST)])
         passed = [table[:stop]]
         while matters or stop < len(times):
             if matters:
@@ -107,31 +113,32 @@ class Timeline:
             stop += count
         return self._as_rows(passed)
 
-    def settle(self) -> tuple[Rows, Floats, int]:
-        """Call the vote on the waiting rows: those to count, their times, and how many are not."""
+    def settle(self) -> tuple[Rows, Floats]:
+        """Call the open vote now. Gives rows as `admit` does; only outvoted ones go on waiting."""
         passed = []
         while self._votes >= QUORUM or self._present[NOW] == -math.inf:
             passed += self._leap()
-        outvoted = self.waiting - self._votes
-        passed.append(self._on_time(self._table[outvoted:]))
-        self._table, self._votes, self._present[RUN_VOTES] = self._table[:0], 0, 0
-        return *self._as_rows(passed), outvoted
+        self._table, voters = np.split(self._table, [self.waiting - self._votes])
+        self._votes = self._present[RUN_VOTES] = 0
+        return self._as_rows([*passed, self._on_time(voters)])
 
-    def merge(self, other: Self) -> None:
-        """Go on from the later present. No row may be waiting on either side."""
+    def merge(self, other: Self) -> tuple[Rows, Floats]:
+        """Go on from the later present. Neither side may have an open vote."""
         if other._present[NOW] > self._present[NOW]:
             self._present = other._present.copy()
+        self._table = np.concatenate([self._table, other._table])
+        return self._as_rows(self._catch_up())
 
     def _follow(self, times: Floats) -> tuple[int, bool]:
         """While there are votes, every row that goes on from the present has one to cancel."""
-        due = -math.inf if self._votes else self._table[:, -1].min(initial=math.inf)
-        return _follow(self._present, times, self._half_life, due)
+        due = self._table[:, -1].min() if self.waiting else math.inf
+        return _follow(self._present, times, self._half_life, -math.inf if self._votes else due)
 
     def _hold(self, table: Floats) -> int:
         """Let the first rows wait, for as long as they are far ahead. Returns their number."""
         ahead = table[:, -1] > self._present[NOW] + _reach(self._present, self._half_life)
         count = len(ahead) if ahead.all() else int(ahead.argmin())
-        self._table = np.concatenate([self._table.reshape(-1, table.shape[1]), table[:count]])
+        self._table = np.concatenate([self._table, table[:count]])
         self._votes += count
         self._present[RUN_VOTES] += count
         return count
@@ -199,8 +206,13 @@ class Timeline:
             ]
         )
 
-    def load(self, reader: Reader, inputs: int, covariates: int) -> None:
-        self._present, self._inputs = reader.take(np.float64, 4), inputs
+    def load(self, reader: Reader, clock: Clock | None) -> None:
+        if reader.version == 1:  # which has no timeline, so the clock gives the present
+            assert clock
+            now, gap = clock.now, self._half_life / max(clock.rows_per_half_life, 1 / FORGOTTEN)
+            self._present[:] = now, gap, now, 0
+            return
+        self._present = reader.take(np.float64, 4)
         now, gap, run, run_votes = self._present
         waiting, self._votes = reader.unpack(_COUNTS)
         require(run <= now <= _LATEST and 0 <= gap <= 2 * _LATEST, "present time")
@@ -209,10 +221,10 @@ class Timeline:
             0 <= self._votes < WAITING and 0 <= waiting - self._votes <= OUTVOTED, "waiting rows"
         )
         require(now > -math.inf or self._votes == waiting, "waiting rows")
-        self._table = reader.take(np.float64, waiting, inputs + covariates + 3)
+        self._table = reader.take(np.float64, waiting, self._table.shape[1])
         weights, times = self._table[:, -2:].T
         sound = (weights >= 0) & (weights <= MAX_WEIGHT) & (times > now) & (abs(times) <= _LATEST)
-        require(np.isfinite(self._table).all() and np.all(sound & (inputs > 0)), "waiting rows")
+        require(np.isfinite(self._table).all() and sound.all(), "waiting rows")
 
 
 def _end_of_run(start: float, times: Floats, longest_gap: float) -> float:

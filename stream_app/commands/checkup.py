@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,6 +29,7 @@ from stream_app.messages.objects import Unframe
 from stream_app.messages.observations import ObservationDecoder
 from stream_app.messages.records import Records
 from stream_app.messages.rows import Rows, by_key
+from stream_app.messages.times import TimeField
 from stream_app.web.access import Access
 
 MAX_SAMPLE_BYTES = 64 << 20
@@ -120,10 +122,13 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
     rejects: dict[str, list[Unusable]] = {}
     keys: set[str] = set()
     taken: list[Rows] = []
+    times: dict[TimeField, np.ndarray] = {}
     seen = 0
     for records in sample:
         columns, unusable, _ = decoder.decode(records)
-        rows, skips = select(model, columns)
+        rows, skips = select(model, columns, time.time())
+        for field, seconds in columns.times.items():
+            times[field] = np.append(times.get(field, []), seconds)
         seen += columns.size
         skipped += skips
         taken.append(rows)
@@ -141,7 +146,7 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
         say("FAIL", f"{who} takes no row.")
     verdict: Literal["note", "FAIL"] = "note" if kept else "FAIL"
     names = _field_names(sample, unframe) if not kept else []
-    absent = [name for name in _fields_read(model) if names and name not in names]
+    absent = [name for name in fields_of(model).names if names and name not in names]
     for name in absent:
         say(verdict, f'{who} reads field "{name}", but the records have {list_fields(names, name)}')
     for skip, count in [] if absent else skipped.most_common():
@@ -151,6 +156,8 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
     for reason, faults in rejects.items():
         dead = counted(len(faults), "dead letter")
         say(verdict, f"{who} would make {dead} ({reason}), such as: {faults[0].detail}.")
+    for doubt in filter(None, map(TimeField.doubt, times, times.values())):
+        say("note", f"{who} reads seconds, but {doubt}")
     if keys == {""}:
         say(
             "note", f'{who} has one curve, as the records have no key. For more, set key = "FIELD".'
@@ -167,11 +174,6 @@ def _trial_curves(model: Model, taken: list[Rows]) -> Iterator[Curve]:
         if curve is not shared:
             yield curve
     yield shared
-
-
-def _fields_read(model: ModelSettings) -> list[str]:
-    fields = fields_of(model)
-    return sorted({*fields.numbers, *fields.texts})
 
 
 def _field_names(sample: list[Records], unframe: Unframe | None) -> list[str]:

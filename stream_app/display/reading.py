@@ -8,6 +8,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from stream_app.display.text import counted, printable
 from stream_app.engine import Curve, Skip
+from stream_app.engine.selection import MAX_HOURS_AHEAD
 from stream_app.files import Table
 from stream_app.messages.snapshot import SetAside, commonest
 
@@ -44,6 +45,7 @@ def explain_skip(skip: Skip, count: int) -> str:
         "missing": f'with no value of "{skip.field}"',
         "where": f'outside the condition on "{skip.field}"',
         "weight": f'whose weight "{skip.field}" is not positive',
+        "future": f'whose time "{skip.field}" is over {MAX_HOURS_AHEAD} hours ahead of the clock',
     }[skip.reason]
     return printable(f"{counted(count, 'row')} {reason}")
 

@@ -1,5 +1,6 @@
 """The worker's engine over a file: the same selection of rows and the same curves, in memory."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -33,7 +34,7 @@ class Fit:
         self._sampled_share = 1.0
 
     def update(self, columns: Columns) -> None:
-        rows, skipped = select(self.model.settings, columns)
+        rows, skipped = select(self.model.settings, columns, time.time())
         self.skipped += skipped
         self._keys_seen.update(rows.keys)
         for key, values in by_key([rows]):

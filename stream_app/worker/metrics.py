@@ -110,6 +110,10 @@ class Metrics(Collector):
         for model, skips in routed.skipped.items():
             for skip, rows in skips.items():
                 self._skipped.labels(model, *skip).inc(rows)
+                if skip.reason == "future":
+                    self._remind(
+                        f'Model "{model}" skips rows', f'"{skip.field}" is ahead of the clock'
+                    )
             if skips and model not in self._used:
                 why, field = skips.most_common(1)[0][0]
                 cause = "is absent or null" if why == "missing" else f"fails `{why}`"

@@ -1,12 +1,16 @@
 """`half_life` is exact exponential weighting, by count or by each row's own time."""
 
+import base64
+import json
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from estimators import Density, NearestNeighbor, Regression
+from estimators import Density, NearestNeighbor, Regression, from_bytes
+from stream_app.messages import stored
 
 AT = np.linspace(0.1, 0.9, 9)
 FIXED = {"c": 0.1, "alpha": 0, "at": AT}
@@ -97,3 +101,84 @@ def test_thousands_of_half_lives_neither_underflow_nor_overflow():
     x = rng.random(50_000)
     curve.update(x, 2 * x)
     np.testing.assert_allclose(curve.predict([0.5, 9.0]), [1, np.nan])
+
+
+@pytest.mark.parametrize("ahead", [2000, 86_400, 3.15e9, 1.7e12])
+@pytest.mark.parametrize("wrong", [[0], [0, 1, 2], [2950], range(2950, 2960), [2999]], ids=str)
+def test_a_few_rows_dated_ahead_erase_nothing(ahead, wrong):
+    curve, time = Regression(**FIXED, half_life="200s"), 1.7e9 + np.arange(3000.0)
+    weights, wrong = 2 ** (np.arange(3000) / 200), list(wrong)
+    time[wrong] += ahead
+    curve.update(X, Y, time=time)
+    if wrong[0] == 0 and ahead == 2000:  # the stream gets there
+        weights[wrong] *= 2**10
+    elif wrong != [2999]:  # which counts as on time
+        weights[wrong] = 0
+    assert curve.n == curve.snapshot().n == 3000
+    np.testing.assert_allclose(curve.predict(AT), weighted(weights).estimate, atol=1e-3)
+
+
+@pytest.mark.parametrize("first", [100, 5000])
+def test_old_rows_never_turn_the_clock_back(first):
+    rng, density = np.random.default_rng(0), Density(half_life="1h")
+    density.update(rng.normal(100, 5, first), time=1.7e9 + np.arange(first))
+    density.update(rng.normal(500, 5, 20_000), time=1.7e9 - 7 * 86_400 + np.arange(20_000))
+    assert density.quantile([0.5])[0] == pytest.approx(100, abs=2)
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [
+        np.r_[np.arange(2990), 9000 + np.arange(10)],
+        600 * np.arange(3000),
+        1e5 * (np.arange(3000) // 7),
+    ],
+    ids=["quiet spell", "slow key", "bursts"],
+)
+def test_real_silences_fade_what_came_before(seconds):
+    curve = Regression(**FIXED, half_life="200s")
+    curve.update(X, Y, time=1.7e9 + seconds)
+    expected = weighted(2 ** ((seconds - seconds[-1]) / 200)).estimate
+    np.testing.assert_allclose(curve.predict(AT), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [FIXED | {"truth": AT}, {"drift": 256}])
+def test_rows_that_wait_survive_reads_saves_and_merges(settings):
+    rng, time = np.random.default_rng(2), 1.7e9 + np.arange(1000.0)
+    time[rng.choice(900, 30)] += 86_400
+    time[-10:] += 6000
+    whole, pieces = (Regression(**settings, half_life="200s") for _ in range(2))
+    whole.update(X[:1000], Y[:1000], time=time)
+    for rows in np.array_split(np.arange(1000), 90):
+        pieces.update(X[rows], Y[rows], time=time[rows])
+        assert pieces.snapshot().n == rows[-1] + 1
+        pieces = from_bytes(pieces.to_bytes()) if rng.random() < 0.5 else pieces
+    assert pieces.to_bytes() == whole.to_bytes()
+    np.testing.assert_array_equal(pieces.predict(AT), whole.predict(AT))
+    pieces.merge(whole)
+    assert pieces.n == pieces.snapshot().n == 2000
+    pieces.update(X, Y, time=time[-1] + np.arange(3000))
+    assert from_bytes(pieces.to_bytes()).n == 5000
+
+
+def test_many_small_shards_merge_to_one_stream():
+    seconds, total = np.arange(3000) * 10, Regression(**FIXED, half_life="200s")
+    for rows in np.array_split(np.arange(3000), 100)[::-1]:
+        shard = Regression(**FIXED, half_life="200s")
+        shard.update(X[rows], Y[rows], time=seconds[rows])
+        total.merge(shard)
+    expected = weighted(2 ** ((seconds - seconds[-1]) / 200)).estimate
+    np.testing.assert_allclose(total.predict(AT), expected)
+
+
+def test_a_clock_of_format_1_knows_its_present():
+    fixture = Path(__file__).parents[1] / "messages" / "fixtures" / "version-1.json"
+    states = json.loads(fixture.read_text())["states"]
+    [entry] = [each for each in states if each["definition"].get("half_life") == "1h"]
+    curve = from_bytes(stored.load(stored.State, base64.b64decode(entry["state"])).estimator)
+    before = curve.predict(AT)
+    curve.update(X[:200], X[:200] + 50, time=-7 * 86_400)
+    curve.update(X[:5], X[:5] + 50, time=86_400)
+    curve.update(X[:10], X[:10] + 0.05, time=3600 + np.arange(10))
+    np.testing.assert_allclose(curve.predict(AT), before, atol=0.02)
+    assert from_bytes(curve.to_bytes()).n == entry["n"] + 215

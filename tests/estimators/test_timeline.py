@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from estimators.method import Rows
+from estimators.settings import Settings
 from estimators.state import Reader, seal
 from estimators.timeline import OUTVOTED, WAITING, Timeline
 
 START, HALF_LIFE = 1.7e9, 60.0
+SETTINGS = Settings("density", inputs=1, half_life=HALF_LIFE, timed=True)
 MISTAKES = {
     "ten half-lives": lambda time: time + 10 * HALF_LIFE,
     "a day": lambda time: time + 86_400,
@@ -26,11 +28,11 @@ def numbered(first, count):
 
 def as_read(times):
     """The time that each row has for a reader; NaN for one that is left out."""
-    timeline, believed = Timeline(HALF_LIFE), np.full(len(times), np.nan)
+    timeline, believed = Timeline(SETTINGS), np.full(len(times), np.nan)
     batches = [timeline.admit(numbered(0, len(times)), np.array(times, float))]
     assert timeline.waiting < WAITING + OUTVOTED
-    if timeline.waiting:
-        batches.append(timeline.settle()[:2])
+    if timeline.is_voting:
+        batches.append(timeline.settle())
     for rows, moments in batches:
         numbers = rows.x[:, 0].astype(int)
         assert np.isnan(believed[numbers]).all()
@@ -136,16 +138,16 @@ def test_any_batching_with_reads_and_saves_between_passes_the_same_rows():
     rng = np.random.default_rng(0)
     times = START + (rng.pareto(0.7, 5000) * (rng.random(5000) < 0.8)).cumsum()
     times += rng.choice([0, -1e4, 600, 1e9], 5000, p=[0.8, 0.1, 0.05, 0.05])
-    whole, pieces, passed, start = Timeline(HALF_LIFE), Timeline(HALF_LIFE), [], 0
+    whole, pieces, passed, start = Timeline(SETTINGS), Timeline(SETTINGS), [], 0
     rows, moments = whole.admit(numbered(0, 5000), times)
     while start < 5000:
         some = times[start : start + rng.choice([1, 2, 30, 200])]
         part, when = pieces.admit(numbered(start, len(some)), some)
         passed.append(np.column_stack([part.x, when]))
         start += len(some)
-        if pieces.waiting:
+        if pieces.is_voting:
             copy.deepcopy(pieces).settle()
-        stored, pieces = seal([pieces.dump()]), Timeline(HALF_LIFE)
-        pieces.load(Reader(stored), 1, 0)
+        stored, pieces = seal([pieces.dump()]), Timeline(SETTINGS)
+        pieces.load(Reader(stored), None)
     np.testing.assert_array_equal(np.concatenate(passed), np.column_stack([rows.x, moments]))
     assert pieces.dump() == whole.dump() and len(moments) + whole.waiting == 5000

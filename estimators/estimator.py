@@ -161,6 +161,8 @@ class Estimator:
         )
         if difference := keywords.difference(ours, others):
             raise ValueError(f"cannot merge estimators that differ in {difference}")
+        if self._learner and theirs._learner:
+            self._learner.check_merge(theirs._learner)
         self._order = self._order.merged(theirs._order)
         if theirs._learner is None:
             return

@@ -60,6 +60,9 @@ class Learner:
         if self._parts.monitor:
             self._parts.monitor.fade(factor)
 
+    def check_merge(self, other: Self) -> None:
+        self._parts.method.check_merge(other._parts.method)
+
     def merge(self, other: Self) -> None:
         self._reading = None
         theirs_count, passed = self._screen.merge(other._screen)

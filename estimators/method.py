@@ -119,6 +119,9 @@ class Method(Protocol):
         What has faded to nothing should be dropped, so that the range follows the data.
         """
 
+    def check_merge(self, other: Self) -> None:
+        """Raise ValueError if `merge` could not take the other in. Changes nothing."""
+
     def merge(self, other: Self) -> None:
         """Take in the rows of another method with the same settings, leaving it unchanged."""
 

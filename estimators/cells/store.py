@@ -106,6 +106,9 @@ class CellStore:
         table[table[..., WEIGHT] < least] = 0.0
         self._drop_empty_strips()
 
+    def check_merge(self, other: Self) -> None:
+        """Any two stores can merge."""
+
     def merge(self, other: Self) -> None:
         """Take in the rows of another store, leaving it unchanged."""
         theirs = other._copy()

@@ -76,6 +76,19 @@ class SumsAtPoints:
             self._settle()
             self._sums.fade(factor)
 
+    def check_merge(self, other: Self) -> None:
+        """The plug-in's sums are in units of its first bandwidth, and may overflow in another's."""
+        if not self._plugin or self._sums is None or other._sums is None:
+            return
+        trial = self._current().copy()
+        with np.errstate(all="ignore"):
+            trial.merge(other._current())
+        if not all(all_finite(array.reshape(-1)) for array in trial.dump()):
+            raise ValueError(
+                f"cannot merge plug-in estimators whose first bandwidths were {self._sums.unit} "
+                f"and {other._sums.unit}; give both their inputs in the same units"
+            )
+
     def merge(self, other: Self) -> None:
         if other._sums is None:
             self.add(Rows.from_table(other._sample, self._settings.inputs))

@@ -17,6 +17,9 @@ def _all_codes() -> Floats:
         for decimals in ("", ".9", ".99", ".999", ".9999")
     ]
     codes = [*nines, *(-value for value in nines), -99.0, -99.9, -99.99, -999.25, 255.0]
+    for digits in range(4, 10):  # Surveys and networks that need several codes take these too.
+        codes += [sign * float(digit * digits) for digit in "78" for sign in (1, -1)]
+        codes += [2.0 - 10**digits, 3.0 - 10**digits]
     for bits in (16, 24, 32, 64):
         half = 2.0 ** (bits - 1)
         for end in (2 * half - 1, half - 1, 1 - half, -half):
@@ -29,7 +32,7 @@ def _all_codes() -> Floats:
 
 
 CODES = _all_codes()
-"""Sorted: runs of nines, and the ends of integer registers, each also as a float32 holds it."""
+"""Sorted: runs of one digit, and the ends of integer registers, also as a float32 holds them."""
 
 
 @borrowing

@@ -36,7 +36,7 @@ CLEAN = {
     "0 or 1": lambda rng: 1.0 * (rng.random(N) < 0.02),
 }
 WILD = [1e15, 3.4e38, 9.97e36, -7.7e17, 1e300, 2**32 - 1, 2**31 - 1, 65535, 32767, -32768]
-WILD += [-9999, -999, 9999.9, -999.9, 6553.5]
+WILD += [-9999, -999, 9999.9, -999.9, 6553.5, -8888, -9998]
 PLACES = {
     "once": lambda rng: ROW == 3000,
     "first": lambda rng: ROW == 0,
@@ -86,7 +86,7 @@ def test_two_codes_are_both_set_aside_and_named(start):
 
 def test_a_code_that_counts_lets_no_other_in():
     y = np.random.default_rng(5).uniform(0, 6000, N)
-    y[100::10], y[105::10] = 9999, 16383.5 * 2
+    y[100::10], y[105::10] = 9999, 32767
     assert fitted(y).set_aside()[1] == [(1, 32767, 590)]
 
 

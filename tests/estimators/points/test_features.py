@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import norm
 
-from estimators import Density, Regression, VaryingCoefficient, theory
+from estimators import Density, Regression, VaryingCoefficient, from_bytes, theory
 
 UNIT, LINE = np.linspace(0.02, 0.98, 49), np.linspace(-2.4, 2.4, 49)
 
@@ -145,3 +145,23 @@ def test_merged_plugin_shards_agree_despite_their_different_units():
         merged.merge(shard)
     np.testing.assert_allclose(merged.predict(UNIT), 5 + 3 * UNIT)
     np.testing.assert_allclose(merged.predict(UNIT, derivative=1), 3)
+
+
+@pytest.mark.parametrize("estimator", [Density, Regression])
+@pytest.mark.parametrize("inputs", [1, 3])
+@pytest.mark.parametrize("scale", [1e-140, 1e-100, 1e-20, 1e-3, 1e3, 1e20, 1e100, 1e140])
+def test_plugins_on_far_scales_merge_into_a_sound_state_or_not_at_all(estimator, inputs, scale):
+    rng = np.random.default_rng(0)
+    one, other = (estimator(c="plugin", at=np.zeros((1, inputs))) for _ in range(2))
+    for each, own in ((one, scale), (other, 1 / scale)):
+        x = own * rng.normal(size=(500, inputs))
+        each.update(*((x,) if estimator is Density else (x, rng.normal(size=500))))
+    before = one.to_bytes()
+    try:
+        one.merge(other)
+    except ValueError as error:
+        assert "in the same units" in str(error)
+        assert one.to_bytes() == before
+        assert not 1e-4 < scale < 1e4
+    else:
+        assert from_bytes(one.to_bytes()).n == 1000

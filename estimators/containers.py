@@ -48,6 +48,8 @@ def _floats(values: Any) -> Floats:
 
 def _from_sequence(values: Sequence) -> Floats:
     kinds = set(map(type, values))
+    if kinds <= _PLAIN:
+        return np.fromiter(values, np.float64, len(values))
     if kinds <= {list, tuple}:
         kinds = set(map(type, chain.from_iterable(values)))
     elif kinds == {np.ndarray}:

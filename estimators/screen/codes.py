@@ -1,13 +1,15 @@
 """The numbers that instruments and databases write for "no value".
 
-Only its form tells -9999 from a timeout of 30,000: both are exact, far out, and recur. Huge fill
-values, such as 1e20 or the largest float32, need no entry here, since their size gives them away.
+Only its form tells -9999 from a timeout of 30,000: both are exact, far out, and recur. A huge value
+needs an entry here only to be caught among other large ones; elsewhere its size gives it away.
 """
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.compiling import borrowing
+
+NETCDF_FILL = 15 * 2.0**119
 
 
 def _all_codes() -> Floats:
@@ -25,14 +27,16 @@ def _all_codes() -> Floats:
         for end in (2 * half - 1, half - 1, 1 - half, -half):
             # A register often holds tenths, hundredths or thousandths.
             codes += [end / 10**k for k in range(4)] + [end * 10.0**-k for k in range(4)]
+    for fill in (1e15, 1e20, 1e30, 9.97e36, NETCDF_FILL, 3.4e38, float(np.finfo(np.float32).max)):
+        codes += fill, -fill
     exact = np.array(codes)
     forms = np.append(exact, exact.astype(np.float32))
     # Long runs of nines round to powers of ten, which are ordinary limits and timeouts.
-    return np.unique(forms[~np.isin(np.abs(forms), [10.0**k for k in range(16)])])
+    return np.unique(forms[~np.isin(np.abs(forms), [10.0**k for k in range(15)])])
 
 
 CODES = _all_codes()
-"""Sorted: runs of one digit, and the ends of integer registers, also as a float32 holds them."""
+"""Sorted: runs of one digit, the ends of registers and huge fills, also in their float32 forms."""
 
 
 @borrowing

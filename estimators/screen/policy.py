@@ -37,12 +37,12 @@ BELIEVED, UNJUDGED, FAR, ABSURD = range(4)
 
 
 @borrowing
-def is_near(value: float, code: bool, low: float, high: float) -> bool:
-    """Whether a value counts without company. `code` is whether it is one."""
+def is_near(value: float, low: float, high: float) -> bool:
+    """Whether a value counts without company."""
     if low <= value <= high or low > high:
         return low <= high
     end, width = low if value < low else high, high - low
-    if not code:
+    if not is_code(value):
         return abs(value - end) <= LEAP * width
     return 1 / CLOSE <= end / value <= CLOSE and (abs(value - end) <= CLOSE * width or width == 0)
 
@@ -56,37 +56,33 @@ def _wild_beyond(low: float, high: float) -> float:
 @borrowing
 def standing(value: float, low: float, high: float) -> int:
     """What a range makes of a value. A range of one value gives no scale to call another far."""
-    if low <= value <= high:
+    if is_near(value, low, high):
         return BELIEVED
-    code = is_code(value)
-    if is_near(value, code, low, high):
-        return BELIEVED
-    if code or abs(value) > _wild_beyond(low, high):
+    if is_code(value) or abs(value) > _wild_beyond(low, high):
         return ABSURD
     return FAR if low < high else UNJUDGED
 
 
 @inner
 def believed_range(
-    values: Floats, latest: int, low: float, high: float, closing: bool
+    values: Floats, latest: Floats, low: float, high: float, closing: bool
 ) -> tuple[float, float, bool]:
-    """The range after these values, of which the last `latest` are among the stream's latest rows.
+    """The range after these values, of which `latest` are those among the stream's latest rows.
 
     Also whether there was a false start: all that was believed so far was one value, and the
     values that have now come show it to be absurd. `closing` is for when no more will come.
     """
-    recent = values[len(values) - latest :]
     ordinary = _sorted_without_codes(values, math.nan if low != high else low)
     if low >= high and len(ordinary):
         centre = _centre(ordinary)
-        fresh = _grown(ordinary, recent, centre, centre, closing)
+        fresh = _grown(ordinary, latest, centre, centre, closing)
         if low > high:
             return fresh[0], fresh[1], False
         if len(ordinary) >= COMPANY and standing(low, fresh[0], fresh[1]) == ABSURD:
             return fresh[0], fresh[1], True
     if low > high:  # There are only codes, if anything, so they are outside nothing.
         return (values[0], values[0], False) if len(values) else (low, high, False)
-    low, high = _grown(ordinary, recent, low, high, closing)
+    low, high = _grown(ordinary, latest, low, high, closing)
     return low, high, False
 
 
@@ -130,7 +126,7 @@ def _grown(
 ) -> tuple[float, float]:
     """Extend a range to the sorted values that are near or have company, until no more are."""
     while True:
-        before, limit = (low, high), _wild_beyond(low, high)
+        old_low, old_high, limit = low, high, _wild_beyond(low, high)
         first, last = 0, len(ordered)
         while first < last and ordered[first] < -limit:
             first += 1
@@ -145,9 +141,9 @@ def _grown(
             if low <= value <= high or (k and value == ordered[k - 1]):
                 continue
             wild = abs(value) > limit
-            if is_near(value, False, low, high) or (wild and _is_new_level(value, ordered, latest)):
+            if is_near(value, low, high) or (wild and _is_new_level(value, ordered, latest)):
                 low, high = min(low, value), max(high, value)
-        if (low, high) == before:
+        if low == old_low and high == old_high:
             return low, high
 
 

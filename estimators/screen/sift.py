@@ -118,7 +118,7 @@ def _passes(values: Floats, weight: float, ranges: Floats) -> bool:
             continue
         if (low >= high and not weight) or not ranges[LEAST, a] <= value <= ranges[MOST, a]:
             return False
-        if weight and not is_near(value, is_code(value), low, high):
+        if weight and not is_near(value, low, high):
             return False
         grows = weight > 0
     if grows:
@@ -186,7 +186,7 @@ def _drops_at_once(values: Floats, state: State) -> bool:
         known = False
         for k in range(len(notes) if values[GIVEN] > 0 and low < high else 0):
             known |= notes[k, VALUE] == value and notes[k, COLUMN] == a
-        far_code = known and is_code(value) and not is_near(value, True, low, high)
+        far_code = known and is_code(value) and not is_near(value, low, high)
         if far_code or not ranges[LEAST, a] <= value <= ranges[MOST, a]:
             counts[DROPPED] += 1
             note(notes, a, value, 1.0)
@@ -211,7 +211,7 @@ def _revise_ranges(state: State, now: float, closing: bool) -> bool:
         if not outside:
             continue
         ranges[LOW, a], ranges[HIGH, a], false_start = believed_range(
-            column[:size], latest, low, high, closing
+            column[:size], column[size - latest : size], low, high, closing
         )
         if false_start:
             note(notes, a, low, float(counts[PASSED]))

@@ -36,7 +36,7 @@ def test_old_states_open_whole_and_go_on(written):
         snapshot = curve.snapshot(entry["at"])
         assert (snapshot.key, snapshot.n) == ("key", entry["n"])
         # A later release may smooth the same cells better, but not to another curve.
-        close = 0.05 if snapshot.method == "auto" else 1e-9
+        close = 1e-9 if snapshot.method != "auto" else 0.01 if snapshot.response else 0.05
         np.testing.assert_allclose(snapshot.estimate, entry["estimate"], rtol=0, atol=close)
         assert snapshot.set_aside == 0
         curve.update(np.full((1, model.width), 0.5))

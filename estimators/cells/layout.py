@@ -93,7 +93,9 @@ def layout_for(settings: Settings) -> Layout:
     if settings.covariates and not settings.budget:
         wanted = int(strip_bytes(COVARIATE_STRIPS[inputs]) / (1 - WAITING_SHARE))
         budget = min(max(budget, wanted), MAX_STATE_BYTES // 2)
-    most_waiting = max(FEWEST_WAITING, int(budget * WAITING_SHARE / row_bytes))
+    # The share gives way to the fewest strips, so that it cannot make a budget in use too small.
+    waiting_bytes = min(budget * WAITING_SHARE, budget - frame - strip_bytes(FEWEST_STRIPS))
+    most_waiting = max(FEWEST_WAITING, int(waiting_bytes / row_bytes))
     free = budget - frame - most_waiting * row_bytes
     if free < strip_bytes(FEWEST_STRIPS):
         needed = frame + FEWEST_WAITING * row_bytes + strip_bytes(FEWEST_STRIPS)

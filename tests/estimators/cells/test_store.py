@@ -225,3 +225,10 @@ def test_cells_stored_with_another_number_of_folds_open_whole(settings, folds):
     assert after.fold_weight.sum(axis=1) == pytest.approx(after.weight)
     if folds > FOLDS:  # Then no two folds were joined.
         assert after.fold_weight.sum(axis=0) == pytest.approx(before.fold_weight.sum(axis=0))
+
+
+def test_no_waiting_share_makes_a_tight_budget_too_small(change):
+    settings = Settings("regression", budget=16_384).sized(2)
+    store = filled(sample(settings, 2000), settings)
+    change("WAITING_SHARE", 0.9)
+    assert seal(reloaded(store).dump()) == seal(store.dump())

@@ -16,8 +16,7 @@ from prometheus_client import disable_created_metrics
 from stream_app.config import Settings
 from stream_app.engine import Curve, Model, check_models
 from stream_app.errors import UserError
-from stream_app.kafka import connection
-from stream_app.kafka.batches import unpack
+from stream_app.kafka import batches, connection
 from stream_app.kafka.cluster import Cluster
 from stream_app.logs import configure_logs
 from stream_app.messages.columns import Fields
@@ -85,7 +84,7 @@ async def _run_until_signal(worker: Worker, url: str) -> None:
 
 def warm_up(models: list[Model]) -> None:
     """Compile before joining the group: on a first run that takes long enough to stall it."""
-    unpack(b"", 0, ())
+    batches.warm_up()
     ObservationDecoder(Fields(record_key=True)).decode(Records.of([(b"", b"{}"), (b"", b"[]")]))
     for model in models:
         places, values = np.arange(1000), np.random.default_rng(0).random((1000, model.width - 1))

@@ -1,46 +1,90 @@
 """Kafka's record batch format (magic 2) to Records, keeping committed records only.
 
 aiokafka makes several Python objects of each record, which costs more than all the rest of an
-observation's journey.
+observation's journey. It also inflates a batch whole, and here that is done a piece at a time.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import google_crc32c
-import numba
 import numpy as np
-from aiokafka import codec
 from aiokafka.errors import CorruptRecordException
+from aiokafka.record.util import decode_varint_py, encode_varint
 
+from estimators.compiling import compiled, inlined
 from stream_app.errors import UserError
+from stream_app.kafka.compression import Inflating
 from stream_app.messages import records as layout
 from stream_app.messages.columns import Integers
+from stream_app.messages.limits import MAX_MESSAGE_BYTES
 from stream_app.messages.records import Bytes, Records
 
 # offset, length, magic, CRC, attributes, last offset delta, first and last time, producer, count
 _HEADER = struct.Struct(">qi4xbIhiqqq6xi")
 _LENGTH_END, _CRC_END = 12, 21
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
-_DECOMPRESS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode}
-_DECOMPRESS[4] = codec.zstd_decode
-# Past this, the rest of a highly compressed fetch is left for the next one.
-_INFLATED_BYTES = 16 << 20
+_VARINT_BYTES = 10
+# About how much is inflated at a time. The stock clients' batches are at most half of this.
+PIECE_BYTES = 2 << 20
+
+# Where some records start and stop in a buffer, and their count. Then, from their batch: its
+# offset, its time, and whether each record adds a delta to that time.
+_Span = tuple[int, int, int, int, int, bool]
 
 
-def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tuple[Records, int]:
-    """The committed records from offset `start` on, and the offset to fetch next.
+class Piece(NamedTuple):
+    records: Records
+    end: int  # the offset to read next
 
-    `aborted` is the broker's list of (producer, first offset) for aborted transactions.
+
+def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> Iterator[Piece]:
+    """The committed records from offset `start` on, in pieces that are inflated when asked for.
+
+    `aborted` is the broker's list of (producer, first offset) for aborted transactions. Each piece
+    takes little time and memory. So some may be empty, while records before `start`, or the excess
+    of a huge one, are passed over.
     """
+    batches, codecs, end = _committed_batches(fetched, start, aborted)
+    if not any(codecs):
+        if end > start:
+            yield Piece(_records(fetched, batches, start), end)
+        return
+    parts: list[bytes | memoryview] = []
+    spans: list[_Span] = []
+    size, view = 0, memoryview(fetched)
+    for (first, stop, count, offset, time, deltas), codec in zip(batches, codecs, strict=True):
+        body = view[first:stop]
+        for part, held in _inflate(Inflating(codec, body), count) if codec else [(body, count)]:
+            if size >= PIECE_BYTES or not held:
+                records = _records(b"".join(parts), spans, start)
+                start = records.offset(-1) + 1 if records.size else start
+                parts, spans, size = [], [], 0
+                yield Piece(records, start)
+            parts.append(part)
+            spans.append((size, size := size + len(part), held, offset, time, deltas))
+    yield Piece(_records(b"".join(parts), spans, start), end)
+
+
+def warm_up() -> None:
+    """Compile what `unpack` may need."""
+    _records(b"", [], 0)
+    _whole_records(np.frombuffer(b"", np.uint8), 0)
+
+
+def _committed_batches(
+    fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]
+) -> tuple[list[_Span], list[int], int]:
+    """The whole batches whose records count, their codecs, and the offset to fetch next."""
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
     buffer = np.frombuffer(fetched, np.uint8)  # the checksum takes its slices uncopied
-    # Plain batches are read where they lie, and compressed ones are inflated behind them.
-    pieces, size = [fetched], len(fetched)
-    headers: list[int] = []
+    batches: list[_Span] = []
+    codecs = []
     at, end = 0, start
-    while at + _HEADER.size <= len(fetched) and size - len(fetched) < _INFLATED_BYTES:
+    while at + _HEADER.size <= len(fetched):
         offset, length, magic, crc, flags, last, first_time, last_time, producer, count = (
             _HEADER.unpack_from(fetched, at)
         )
@@ -57,55 +101,124 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> tu
         if flags & _CONTROL:
             aborting.discard(producer)
         elif count > 0 and not (flags & _TRANSACTIONAL and producer in aborting):
-            body, stop = batch + _HEADER.size, at
-            if flags & _CODEC:
-                pieces.append(_DECOMPRESS[flags & _CODEC](fetched[body:stop]))
-                body, stop = size, (size := size + len(pieces[-1]))
-            if count > stop - body:
-                raise CorruptRecordException(
-                    f"the batch at offset {offset} is shorter than it says"
-                )
             stamped = flags & _APPEND_TIME
-            headers += body, stop, count, offset, last_time if stamped else first_time, not stamped
-    data = b"".join(pieces)
-    batches = np.array(headers, np.int64).reshape(-1, 6)
-    index = np.empty((6, batches[:, 2].sum()), np.int64)
-    if not _index_records(np.frombuffer(data, np.uint8), batches, index):
-        raise CorruptRecordException(f"a batch after offset {start} is shorter than it says")
-    records = Records(data, index)
-    if early := int(np.searchsorted(index[layout.OFFSET], start)):
-        records = records.part(early, records.size)
-    return records, end
+            time = last_time if stamped else first_time
+            batches.append((batch + _HEADER.size, at, count, offset, time, not stamped))
+            codecs.append(flags & _CODEC)
+    return batches, codecs, end
 
 
-@numba.njit(cache=True)
+def _records(data: bytes, spans: list[_Span], start: int) -> Records:
+    """The records in these spans of `data`, from offset `start` on."""
+    table = np.fromiter(chain.from_iterable(spans), np.int64, 6 * len(spans)).reshape(-1, 6)
+    firsts, stops, counts = table.T[:3]
+    if not (counts > stops - firsts).any():
+        index = np.empty((6, counts.sum()), np.int64)
+        if _index_records(np.frombuffer(data, np.uint8), table, index):
+            records, early = Records(data, index), int(index[layout.OFFSET].searchsorted(start))
+            return records.part(early, records.size) if early else records
+    raise CorruptRecordException(f"a batch after offset {start} is shorter than it says")
+
+
+def _inflate(body: Inflating, count: int) -> Iterator[tuple[bytes | memoryview, int]]:
+    """A batch's `count` records in parts, each with the number of whole records that it holds."""
+    while count:
+        ahead = body.peek(PIECE_BYTES)
+        if len(ahead) < PIECE_BYTES:
+            yield ahead, count
+            return
+        held, size = _whole_records(np.frombuffer(ahead.toreadonly(), np.uint8), count)
+        if held:
+            yield body.read(size), held
+        else:
+            yield (yield from _long_record(body)), 1
+        count -= held or 1
+
+
+def _long_record(body: Inflating) -> Generator[tuple[bytes, int], None, bytes]:
+    """The next record, without headers, and its key and value cut to what a dead letter holds.
+
+    Yields an empty part for each piece that it passes over.
+    """
+    _, length = _read_varint(body)
+    parts = [bytes(body.read(1)), _read_varint(body)[0], _read_varint(body)[0]]  # flags and deltas
+    left = length - sum(map(len, parts))
+    for _ in ("key", "value"):
+        spelled, size = _read_varint(body)
+        left -= len(spelled) + max(size, 0)
+        if left < 0 or size < -1:
+            raise CorruptRecordException("a record is shorter than it says")
+        kept = min(size, MAX_MESSAGE_BYTES)
+        parts += _varint_bytes(kept), bytes(body.read(max(kept, 0)))
+        yield from _pass_over(body, size - kept)
+    yield from _pass_over(body, left)
+    return b"".join([_varint_bytes(sum(map(len, parts))), *parts])
+
+
+def _pass_over(body: Inflating, size: int) -> Iterator[tuple[bytes, int]]:
+    while size > PIECE_BYTES:
+        size -= len(body.read(PIECE_BYTES))
+        yield b"", 0
+    body.read(size)
+
+
+def _read_varint(body: Inflating) -> tuple[bytes, int]:
+    """The next integer's bytes, and its value."""
+    try:
+        value, size = decode_varint_py(bytearray(body.peek(_VARINT_BYTES)))
+    except (IndexError, ValueError):
+        raise CorruptRecordException("a record has an integer with no end") from None
+    return bytes(body.read(size)), value
+
+
+def _varint_bytes(value: int) -> bytes:
+    spelled = bytearray()
+    encode_varint(value, spelled.append)
+    return bytes(spelled)
+
+
+@inlined
+def _varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """A zigzag variable-length integer, and the place after it."""
+    value, shift = 0, 0
+    while at < stop:
+        byte = int(np.int64(data[np.uint64(at)]))
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+        shift += 7
+    return (value >> 1) ^ -(value & 1), at
+
+
+@compiled
+def _whole_records(data: Bytes, most: int) -> tuple[int, int]:
+    """How many records lie wholly in `data`, up to `most`, and the bytes that they take."""
+    count, size = 0, 0
+    while count < most:
+        length, at = _varint(data, size, len(data))
+        if not 0 < length <= len(data) - at:
+            break
+        count, size = count + 1, at + length
+    return count, size
+
+
+@compiled
 def _index_records(data: Bytes, batches: Integers, index: Integers) -> bool:
-    def varint(at: int, stop: int) -> tuple[int, int]:
-        """A zigzag variable-length integer, and the place after it."""
-        value, shift = 0, 0
-        while at < stop:
-            byte = int(np.int64(data[np.uint64(at)]))
-            at += 1
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                break
-            shift += 7
-        return (value >> 1) ^ -(value & 1), at
-
     record = np.uint64(0)
     for batch in range(len(batches)):
         at, stop, count, offset, time, has_time_deltas = batches[batch]
         for _ in range(count):
-            length, at = varint(at, stop)
+            length, at = _varint(data, at, stop)
             if not 0 < length <= stop - at:
                 return False
             following = at + length
-            time_delta, at = varint(at + 1, stop)
-            offset_delta, at = varint(at, stop)
-            key_size, key_start = varint(at, stop)
+            time_delta, at = _varint(data, at + 1, stop)
+            offset_delta, at = _varint(data, at, stop)
+            key_size, key_start = _varint(data, at, stop)
             if key_size > following - key_start:
                 return False
-            value_size, value_start = varint(key_start + max(key_size, 0), stop)
+            value_size, value_start = _varint(data, key_start + max(key_size, 0), stop)
             if max(value_size, 0) > following - value_start:
                 return False
             index[layout.OFFSET, record] = offset + offset_delta

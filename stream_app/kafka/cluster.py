@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
@@ -16,7 +16,8 @@ from aiokafka.protocol.offset import OffsetRequest
 from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
 from stream_app.kafka import connection
-from stream_app.kafka.batches import unpack
+from stream_app.kafka.batches import Piece, unpack
+from stream_app.kafka.compression import Unreadable
 from stream_app.kafka.metadata import TopicMetadataRequest
 from stream_app.messages.records import Records
 
@@ -42,6 +43,13 @@ class Batch(NamedTuple):
     start: int
     end: int
     lag: int  # offsets that could be read beyond `end`
+
+
+class Fetched(NamedTuple):
+    """One partition's answer to a fetch. Each batch is inflated only when it is taken."""
+
+    batches: Iterator[Batch]  # end to end; some may be empty
+    lag: int  # offsets that could be read from the first on
 
 
 class Cluster:
@@ -128,14 +136,27 @@ class Cluster:
     async def fetch(
         self, wanted: Mapping[TopicPartition, int], wait_seconds: float = 0
     ) -> dict[TopicPartition, Batch | None]:
-        """One batch a partition; None where the offset is outside the log.
+        """Like `fetch_lazily`, but one batch a partition, and about FETCH_BYTES in all."""
+        batches: dict[TopicPartition, Batch | None] = {}
+        room = FETCH_BYTES
+        for tp, fetched in (await self.fetch_lazily(wanted, wait_seconds)).items():
+            batches[tp] = fetched and Batch(_NONE, wanted[tp], wanted[tp], fetched.lag)
+            if fetched and room > 0 and (batch := next(filter(_advances, fetched.batches), None)):
+                batches[tp] = batch
+                room -= len(batch.records.data)
+        return batches
+
+    async def fetch_lazily(
+        self, wanted: Mapping[TopicPartition, int], wait_seconds: float = 0
+    ) -> dict[TopicPartition, Fetched | None]:
+        """What follows each offset; None where that is outside the log.
 
         A partition whose leader is away is left out.
         """
         leaders = await self._by_leader(wanted)
         requests = (self._fetch_from(node, asked, wait_seconds) for node, asked in leaders.items())
         answers = await asyncio.gather(*requests)
-        return {tp: batch for answer in answers for tp, batch in answer.items()}
+        return {tp: fetched for answer in answers for tp, fetched in answer.items()}
 
     async def read(
         self, topic: str, partition: int, start: int, end: int | None = None
@@ -147,12 +168,15 @@ class Cluster:
         loop = asyncio.get_running_loop()
         moved = loop.time()
         while start < end:
-            answer = await self.fetch({tp: start})
+            answer, asked = await self.fetch_lazily({tp: start}), start
             if tp in answer and answer[tp] is None:
                 raise errors.OffsetOutOfRangeError({tp: start})
-            if (batch := answer.get(tp)) and batch.end > start:
+            for batch in filter(_advances, fetched.batches if (fetched := answer.get(tp)) else ()):
                 yield batch
-                start, moved = batch.end, loop.time()
+                start = batch.end
+                await asyncio.sleep(0)
+            if start > asked:
+                moved = loop.time()
             elif loop.time() - moved > connection.REQUEST_SECONDS:
                 raise errors.RequestTimedOutError(f"{topic}[{partition}] stalls at offset {start}")
             else:
@@ -183,7 +207,7 @@ class Cluster:
 
     async def _fetch_from(
         self, node: int, asked: dict[str, dict[int, int]], wait_seconds: float
-    ) -> dict[TopicPartition, Batch | None]:
+    ) -> dict[TopicPartition, Fetched | None]:
         topics: list[Any] = [
             (topic, [(*start, PARTITION_FETCH_BYTES) for start in starts.items()])
             for topic, starts in asked.items()
@@ -195,34 +219,50 @@ class Cluster:
             log.debug("Fetch from broker %d failed: %s", node, connection.describe(error))
             self._topics.clear()
             return {}
-        batches: dict[TopicPartition, Batch | None] = {}
+        found: dict[TopicPartition, Fetched | None] = {}
         for topic, partitions in answer.topics:
             for partition, code, _, stable_end, _, aborted, *_, data in partitions:
                 tp, start = TopicPartition(topic, partition), asked[topic][partition]
                 if code == errors.OffsetOutOfRangeError.errno:
-                    batches[tp] = None
-                    continue
-                try:
-                    if code == errors.CorruptRecordException.errno:
-                        raise errors.CorruptRecordException("the broker reports it")
-                    if not self._failed(topic, code):
-                        records, end = (
-                            unpack(data, start, aborted or ()) if data else (_NONE, start)
-                        )
-                        batches[tp] = Batch(records, start, end, max(stable_end - end, 0))
-                except errors.CorruptRecordException as error:
-                    self._note_corruption(tp, start, error)
-        return batches
+                    found[tp] = None
+                elif code == errors.CorruptRecordException.errno:
+                    self._note_corruption(tp, start, "the broker reports it")
+                elif not self._failed(topic, code):
+                    pieces = unpack(data, start, aborted or ()) if data else ()
+                    batches = self._batches(tp, start, stable_end, pieces)
+                    found[tp] = Fetched(batches, max(stable_end - start, 0))
+        return found
 
-    def _note_corruption(self, tp: TopicPartition, start: int, error: Exception) -> None:
+    def _batches(
+        self, tp: TopicPartition, start: int, stable_end: int, pieces: Iterable[Piece]
+    ) -> Iterator[Batch]:
+        """The pieces up to any damage, which the next fetch then tries again."""
+        try:
+            for records, end in pieces:
+                yield Batch(records, start, end, max(stable_end - end, 0))
+                start = end
+        except errors.CorruptRecordException as error:
+            self._note_corruption(tp, start, error.args[0])
+        except Unreadable as error:
+            raise UserError(
+                f'Topic "{tp.topic}" cannot be read in partition {tp.partition}: a batch from'
+                f" offset {start} on {error}. To go on without it, delete the partition's records"
+                " up to its end and run `livecurve resume`."
+            ) from None
+
+    def _note_corruption(self, tp: TopicPartition, start: int, cause: str) -> None:
         """Once may be the network's doing. Again and again is the broker's disk."""
         self._corrupt[tp, start] += 1
         if self._corrupt[tp, start] >= _CORRUPT_ATTEMPTS:
             raise UserError(
-                f'Topic "{tp.topic}" is corrupt in partition {tp.partition}: {error.args[0]},'
+                f'Topic "{tp.topic}" is corrupt in partition {tp.partition}: {cause},'
                 f" reading from offset {start}. Restore it from a replica; or, for the source,"
                 " delete its records past the damage and run `livecurve resume`."
             )
+
+
+def _advances(batch: Batch) -> bool:
+    return batch.end > batch.start
 
 
 _NONE = Records.of([])

@@ -16,7 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.messages.columns import Integers
-from stream_app.messages.limits import MAX_NESTING, MAX_RECORD_BYTES, Reason, Unusable
+from stream_app.messages.limits import (
+    MAX_MESSAGE_BYTES,
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    Reason,
+    Unusable,
+)
 from stream_app.messages.records import VALUE_SIZE, VALUE_START, Bytes, Records
 
 # Turns a value with schema-registry framing into a dict, or raises Unusable.
@@ -91,7 +97,8 @@ class ObjectDecoder:
         if value is None:
             raise Unusable(Reason.TOMBSTONE, "the record has no value")
         if len(value) > MAX_RECORD_BYTES:
-            raise Unusable(Reason.TOO_LARGE, f"{len(value)} bytes, over {MAX_RECORD_BYTES}")
+            cut = " or more" * (len(value) == MAX_MESSAGE_BYTES)  # no more than that is kept
+            raise Unusable(Reason.TOO_LARGE, f"{len(value)} bytes{cut}, over {MAX_RECORD_BYTES}")
         if len(value) >= 5 and value[0] == 0:
             if self._unframe is None:
                 detail = "the value has schema-registry framing; set avro.url to read it"

@@ -192,3 +192,19 @@ def test_a_full_disk_and_a_shared_directory_each_get_one_line(deploy):
     limited += "from stream_app.commands import main; main()"
     words = change.start_worker(program=(LIVECURVE[0], "-c", limited)).last_words()
     assert "Cannot write to" in words and "Nothing is lost" in words
+
+
+def test_batches_and_a_record_that_inflate_past_a_fetch_are_read_in_pieces(deploy):
+    change = deploy([OLD], partitions=2)
+    padded = b'{"x": 0.5, "y": 1, "note": "%s"}' % (b"a" * 100_000)
+    records = [("k", padded, place % 2) for place in range(400)]
+    records.insert(200, ("k", b"?" * (20 << 20), 0))
+    roomy = {"batch.size": 10**8, "message.max.bytes": 10**8, "linger.ms": 1000}
+    change.produce(records, **roomy, **{"compression.type": "zstd"})
+    change.start_worker()
+    change.wait_for_counts({("old", "k"): 400})
+    [letter] = change.dead_letters()
+    headers = dict(letter.headers())
+    assert (
+        headers.items() >= {"reason": b"too_large", "offset": b"100", "truncated": b"true"}.items()
+    )

@@ -3,9 +3,13 @@ import random
 from types import SimpleNamespace
 
 import pytest
+from aiokafka import TopicPartition
 
-from stream_app.kafka.cluster import Batch
+from stream_app.kafka.cluster import FETCH_BYTES, Batch, Fetched
+from stream_app.messages.records import Records
 from stream_app.worker.feed import Cursor, Delivery, deliveries
+
+BUSY, LAGGING = TopicPartition("source", 0), TopicPartition("source", 1)
 
 
 def test_a_reader_gets_each_offset_once_and_in_order_whatever_faust_drops():
@@ -41,19 +45,48 @@ def test_a_lagging_partition_is_fetched_at_once_unless_it_did_not_answer(
     lagging.lag = 100
 
     async def fetch(wanted):
-        return {"busy": Batch(None, wanted["busy"], wanted["busy"] + 1, 0)}
+        return {
+            BUSY: Fetched(iter([Batch(Records(b"?", None), wanted[BUSY], wanted[BUSY] + 1, 0)]), 1)
+        }
 
     async def note(*seconds):
         sleeps.extend(seconds)
 
     def readers():
-        return {"busy": busy} | ({"lagging": lagging} if asked or busy.fetched else {})
+        return {BUSY: busy} | ({LAGGING: lagging} if asked or busy.fetched else {})
 
     async def two_deliveries():
-        feed = deliveries(SimpleNamespace(fetch=fetch), readers, note)
+        feed = deliveries(SimpleNamespace(fetch_lazily=fetch), readers, note)
         await anext(feed)
         await anext(feed)
 
     monkeypatch.setattr(asyncio, "sleep", note)
     asyncio.run(two_deliveries())
-    assert bool(sleeps) == lingers
+    assert any(sleeps) == lingers
+
+
+def test_a_backlog_is_inflated_as_it_is_taken_and_holds_up_no_other_topic():
+    routed, half = TopicPartition("routed", 0), Records(bytes(FETCH_BYTES // 2), None)
+    cursors = {tp: Cursor(0, None) for tp in (BUSY, LAGGING, routed)}
+    sizes, asked, inflated = {BUSY: 3, LAGGING: 3, routed: 1}, [], []
+
+    def batches(tp, start):
+        for offset in range(start, start + sizes[tp]):
+            inflated.append(tp)
+            yield Batch(half, offset, offset + 1, 9)
+
+    async def fetch(wanted):
+        asked.extend(wanted)
+        return {tp: Fetched(batches(tp, start), 9) for tp, start in wanted.items()}
+
+    async def take():
+        feed = deliveries(
+            SimpleNamespace(fetch_lazily=fetch), cursors.copy, lambda: asyncio.sleep(0)
+        )
+        for taken in range(9):
+            assert len(inflated) == taken
+            await anext(feed)
+
+    asyncio.run(take())
+    assert inflated == [BUSY, BUSY, routed, BUSY, LAGGING, routed, LAGGING, LAGGING, routed]
+    assert asked == [BUSY, LAGGING, routed, routed, routed]

@@ -1,10 +1,13 @@
-"""Records' values to columns: whole lists where their types allow, else value by value."""
+"""Records' values to columns: whole lists where their types allow, else value by value.
+
+Each value is read once, however many rows it stands for, so the work is in proportion to the bytes.
+"""
 
 import math
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import repeat
+from itertools import islice, repeat
 from types import NoneType
 from typing import Any
 
@@ -29,21 +32,26 @@ class ColumnReader:
         self._times: dict[TimeField, list[bytes]] = {time: [] for time in fields.times}
         self._numeric = fields.numeric
         self._records = range(0)  # those being added
+        self._sizes: dict[str, Integers] = {}  # how many values each of them has, by field
 
     def add(self, values: dict[str, list[Any]], records: int) -> None:
         """Each field's value in each of the next records."""
         self._records = range(self._records.stop, self._records.stop + records)
         packed = self._plain_numbers(values)
+        self._sizes = {}
         if batched := self._arrays(values, packed):
             self.batched, counts = True, self._count_rows(batched)
-            values = {name: _flatten(column, counts) for name, column in values.items()}
+            for name, column in values.items():
+                values[name], self._sizes[name] = _flatten(column, counts)
             packed = self._plain_numbers(values)
         for name, numbers in self._numbers.items():
-            numbers.append(packed.get(name) or self._read_numbers(name, values[name]))
+            read = packed.get(name) or self._read_numbers(name, values[name])
+            numbers.append(self._by_row(name, read))
         for name, texts in self._texts.items():
-            self._read_texts(name, values[name], texts)
+            texts.codes.append(self._by_row(name, self._read_texts(name, values[name], texts)))
         for time, seconds in self._times.items():
-            seconds.append(self._read_times(time, values[time.name], packed.get(time.name)))
+            read = self._read_times(time, values[time.name], packed.get(time.name))
+            seconds.append(self._by_row(time.name, read))
 
     def numbers(self) -> dict[str, Floats]:
         return {name: np.frombuffer(bytearray().join(p)) for name, p in self._numbers.items()}
@@ -89,6 +97,16 @@ class ColumnReader:
             self._rejects[record] = Unusable(Reason.TOO_MANY_ROWS, too_many)
         return 0
 
+    def _by_row(self, name: str, packed: bytes) -> bytes:
+        """A field's values, of 8 bytes each, with a single value repeated for its record's rows."""
+        if not self._sizes:
+            return packed
+        sizes, counts = self._sizes[name], self.counts[self._records.start : self._records.stop]
+        if len(packed) == 8 * counts.sum():
+            return packed
+        repeats = np.where(sizes == 1, counts, 1).repeat(sizes)
+        return np.frombuffer(packed, np.int64).repeat(repeats).tobytes()
+
     def _plain_numbers(self, values: dict[str, list[Any]]) -> dict[str, bytes]:
         """The columns that hold nothing but numbers."""
         packed = {}
@@ -109,27 +127,29 @@ class ColumnReader:
             return seconds.tobytes()
         return _pack(self._each(time.name, values, time.read, self._timezone, unread=math.nan))
 
-    def _read_texts(self, name: str, values: list[Any], texts: "_Texts") -> None:
+    def _read_texts(self, name: str, values: list[Any], texts: "_Texts") -> bytes:
         if set(map(type, values)) <= {str, int, NoneType}:  # 1 and true must not share an entry
             with suppress(Unusable):
-                return texts.add(values)
-        return texts.add(self._each(name, values, as_text))
+                return texts.encode(values)
+        return texts.encode(self._each(name, values, as_text))
 
     def _each(
         self, name: str, values: list[Any], read: Callable[..., Any], *how: Any, unread: Any = None
     ) -> list[Any]:
-        """`read(value, *how)` for each value, and `unread` in place of one that it refuses."""
+        """`read(value, *how)` for each value, and `unread` from a refusal to its record's end."""
         column: list[Any] = []
-        readings = map(read, values, *map(repeat, how))
-        ends = self.counts[self._records.start : self._records.stop].cumsum()
+        unseen = iter(values)
+        readings = map(read, unseen, *map(repeat, how))
+        ends = self._sizes[name].cumsum() if self._sizes else np.arange(1, len(values) + 1)
         while len(column) < len(values):
             try:
                 column.extend(readings)  # keeps what came before a fault, and goes on after it
             except Unusable as fault:
-                record = self._records[ends.searchsorted(len(column), side="right")]
+                place = int(ends.searchsorted(len(column), side="right"))
                 named = Unusable(fault.reason, f'field "{name}": {fault.detail}')
-                self._rejects.setdefault(record, named)
+                self._rejects.setdefault(self._records[place], named)
                 column.append(unread)
+                column += [unread for _ in islice(unseen, ends[place] - len(column))]
         return column
 
 
@@ -138,17 +158,17 @@ class _Texts(dict[object, int]):
 
     def __init__(self) -> None:
         self._names: dict[str | None, int] = {}
-        self._codes: list[Integers] = [np.empty(0, np.int64)]
+        self.codes: list[bytes] = []
 
     def __missing__(self, value: object) -> int:
         code = self[value] = self._names.setdefault(as_text(value), len(self._names))
         return code
 
-    def add(self, values: list[Any]) -> None:
-        self._codes.append(np.fromiter(map(self.__getitem__, values), np.int64, len(values)))
+    def encode(self, values: list[Any]) -> bytes:
+        return np.fromiter(map(self.__getitem__, values), np.int64, len(values)).tobytes()
 
     def labels(self) -> Labels:
-        return Labels(np.concatenate(self._codes), list(self._names))
+        return Labels(np.frombuffer(bytearray().join(self.codes), np.int64), list(self._names))
 
 
 def _pack(values: list[Any]) -> bytes:
@@ -164,10 +184,12 @@ def _pack_with_nulls(values: list[Any]) -> bytes | None:
     return None
 
 
-def _flatten(column: list[Any], counts: list[int]) -> list[Any]:
-    """Each record's rows: its array, or its single value for every row."""
+def _flatten(column: list[Any], counts: list[int]) -> tuple[list[Any], Integers]:
+    """The array or the single value of each record that has rows, and how many each gave."""
     flat: list[Any] = []
+    sizes = []
     for value, count in zip(column, counts, strict=True):
-        if count:
-            flat += value if type(value) is list else [value] * count
-    return flat
+        own = (value if type(value) is list else [value]) if count else []
+        flat += own
+        sizes.append(len(own))
+    return flat, np.array(sizes)

@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.messages import column_reader
 from stream_app.messages.columns import Fields
 from stream_app.messages.limits import MAX_BATCH_ROWS, MAX_NESTING, MAX_RECORD_BYTES, Reason
 from stream_app.messages.observations import ROW_BITS, ObservationDecoder
 from stream_app.messages.records import Records
 from stream_app.messages.times import TimeField
+from stream_app.messages.values import as_number
 
 FIELDS = Fields(numbers=("x", "y"), texts=("site",), record_key=True)
 GOOD = b'{"x": 1, "y": 2.5, "site": "a"}'
@@ -201,3 +203,24 @@ def test_mutated_records_never_crash_the_decoder():
 
     for _ in range(100):
         assert_independent_of_neighbours([mutant() for _ in range(50)])
+
+
+@pytest.mark.parametrize(
+    ("fields", "reads", "rows_left"),
+    [
+        ({"x": [1] * 1000, "y": "no number"}, 1, 0),
+        ({"x": [1] * 1000, "y": "  2.5  "}, 1, 1000),
+        ({"x": ["1", "2"] + ["no number"] * 1000}, 3, 0),
+    ],
+)
+def test_a_value_is_read_once_and_none_after_a_fault(monkeypatch, fields, reads, rows_left):
+    texts = []
+
+    def noting(value, timezone):
+        texts.extend([value] * isinstance(value, str))
+        return as_number(value, timezone)
+
+    monkeypatch.setattr(column_reader, "as_number", noting)
+    found = rows(decode(GOOD, json.dumps(fields).encode(), GOOD).columns)
+    assert len(texts) == reads
+    assert found == [(0, 1, 2.5, "a"), *[(1, 1, 2.5, None)] * rows_left, (2, 1, 2.5, "a")]

@@ -15,6 +15,7 @@ from prometheus_client import disable_created_metrics
 
 from stream_app.config import Settings
 from stream_app.engine import Curve, Model, check_models
+from stream_app.engine.sizes import check_snapshot_sizes
 from stream_app.errors import UserError
 from stream_app.kafka import batches, connection
 from stream_app.kafka.cluster import Cluster
@@ -26,6 +27,7 @@ from stream_app.messages.records import Records
 from stream_app.messages.rows import Rows, by_key
 from stream_app.web.server import serving
 from stream_app.worker.app import Worker
+from stream_app.worker.open_files import claim_open_files
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +42,16 @@ def run_worker(settings: Settings) -> None:
     configure_logs(settings.log)
     disable_created_metrics()
     check_models(settings.model)
+    check_snapshot_sizes(settings.model)
+    clients = claim_open_files(settings.kafka.shards)
     with _sole_use(settings.state.data_dir / settings.kafka.id) as data_dir:
-        uvloop.run(_serve(settings, data_dir))
+        uvloop.run(_serve(settings, data_dir, clients))
 
 
-async def _serve(settings: Settings, data_dir: Path) -> None:
+async def _serve(settings: Settings, data_dir: Path, clients: int) -> None:
     async with Cluster.connect(settings.kafka) as cluster:
         worker = Worker(settings, cluster, data_dir)
-        async with serving(worker) as url:
+        async with serving(worker, clients) as url:
             await worker.context.prepare()
             notice = asyncio.get_running_loop().call_later(3, log.info, _COMPILING)
             await asyncio.to_thread(warm_up, list(worker.context.models.values()))

@@ -7,6 +7,7 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -24,13 +25,13 @@ from stream_app.worker.app import Worker
 
 log = logging.getLogger(__name__)
 # A malformed request is answered with 400. Logged, it would fill the log and could quote a token.
-log.addFilter(
-    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
-)
+# Nor is a client that leaves in mid-request any fault of ours.
+_CLIENTS_FAULTS = (HttpProcessingError, ConnectionResetError)
+log.addFilter(lambda line: not (line.exc_info and isinstance(line.exc_info[1], _CLIENTS_FAULTS)))
 
 
 @asynccontextmanager
-async def serving(worker: Worker) -> AsyncIterator[str]:
+async def serving(worker: Worker, most_clients: int) -> AsyncIterator[str]:
     """Serve HTTP, and give the address at which other workers reach this one."""
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(worker.settings.web))
@@ -48,8 +49,24 @@ async def serving(worker: Worker) -> AsyncIterator[str]:
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, listener).start()
+        server = await asyncio.get_running_loop().create_server(
+            partial(_admit, runner, most_clients), sock=listener, backlog=most_clients
+        )
+        stack.callback(server.close)
         yield url
+
+
+def _admit(runner: web.AppRunner, most_clients: int) -> web.RequestHandler:
+    """A handler for a new connection, for which the oldest make room.
+
+    To turn the new one away instead would let idle or slow clients lock the probes out.
+    """
+    assert runner.server
+    transports = (handler.transport for handler in runner.server.connections)
+    connected = [each for each in transports if each and not each.is_closing()]
+    for oldest in connected[: max(len(connected) + 1 - most_clients, 0)]:
+        oldest.abort()  # `close` would wait for a slow reader
+    return runner.server()
 
 
 def advertised_url(settings: Settings, host: str, port: int) -> str:

@@ -18,6 +18,7 @@ from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.messages import stored
 from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
 from stream_app.worker import hooks
+from stream_app.worker.open_files import DATABASE_FILES
 
 # Neither can start a model's name.
 _MARK_KEY = b"!mark"
@@ -53,7 +54,7 @@ def database_options(cache_megabytes: int) -> rocksdict.Options:
     options.set_level_zero_slowdown_writes_trigger(32)
     options.set_level_zero_stop_writes_trigger(48)
     options.set_compression_type(rocksdict.DBCompressionType.none())  # states are mostly floats
-    options.set_max_open_files(32)
+    options.set_max_open_files(DATABASE_FILES)
     options.set_keep_log_file_num(2)
     return options
 

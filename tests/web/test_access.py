@@ -3,13 +3,15 @@
 import asyncio
 import socket
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import msgspec
 import pytest
+import uvloop
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from yarl import URL
 
 from stream_app.config import load_settings
 from stream_app.errors import UserError
@@ -27,7 +29,7 @@ def served(tmp_path):
     async def serve(**given):
         settings = load_settings(web={"port": 0} | given)
         worker = Worker(settings, Cluster(settings.kafka), tmp_path)  # never connected
-        async with serving(worker) as url, aiohttp.ClientSession(url) as session:
+        async with serving(worker, most_clients=20) as url, aiohttp.ClientSession(url) as session:
             yield worker, url, session
 
     return serve
@@ -170,3 +172,33 @@ def test_past_the_limit_of_waiting_queries_the_answer_is_429(served):
 def test_an_overlong_request_is_refused_and_not_logged(served, caplog):
     assert status_of(served, "/api/models?" + "a" * 70_000, {}) == 400
     assert caplog.records == []
+
+
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        b"",
+        b"GET /healthz HTT",
+        b"POST /peer HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
+    ],
+)
+def test_slow_clients_make_room_for_new_ones(served, caplog, unfinished):
+    async def is_closed(reader):
+        with suppress(ConnectionResetError):
+            return await reader.read() == b""
+        return True
+
+    async def run():
+        async with served() as (_, url, session), asyncio.timeout(60):
+            slow = []
+            for _ in range(60):
+                slow.append(await asyncio.open_connection("127.0.0.1", URL(url).port))
+                slow[-1][1].write(unfinished)
+            assert (await session.get("/healthz")).status == 200
+            assert all([await is_closed(reader) for reader, _ in slow[:30]])
+            assert not slow[-1][0].at_eof()
+            for _, writer in slow:
+                writer.close()
+
+    uvloop.run(run())
+    assert not caplog.records

@@ -1,0 +1,46 @@
+import msgspec
+import numpy as np
+import pytest
+
+from stream_app.config import load_settings, model_settings
+from stream_app.engine import Curve, Model
+from stream_app.engine.sizes import check_snapshot_sizes, largest_snapshot
+from stream_app.errors import UserError
+from stream_app.messages.snapshot import encode_snapshot
+from stream_app.service import run_worker
+
+VARYING = {"estimator": "varying-coefficient", "u": "u", "x": [*"abcd"], "y": "y"}
+
+
+def at_points(count, **model):
+    return model_settings(name="m", at=np.linspace(0, 1, count).tolist(), **model)
+
+
+def longest(value):
+    return [*map(longest, value)] if isinstance(value, list) else -1.2345678901234567e-100
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"estimator": "density", "x": "x"},
+        {"estimator": "regression", "x": "x", "y": "y", "drift": True},
+        VARYING,
+    ],
+)
+def test_the_bound_is_a_real_snapshot_with_the_longest_numbers(model):
+    settings = at_points(5000, **model)
+    curve = Curve.new(Model(settings), "k")
+    curve.update(np.random.default_rng(0).random((50, curve.model.width)))
+    snapshot = msgspec.to_builtins(curve.snapshot())
+    for part in (snapshot, snapshot.get("drift", {})):
+        for name in part.keys() & {"estimate", "lower", "upper", "residual_sd", "recent"}:
+            part[name] = longest(part[name])
+    assert 60_000 < largest_snapshot(settings) - len(encode_snapshot(snapshot)) < 70_000
+
+
+def test_a_worker_refuses_at_once_and_the_points_that_it_advises_pass():
+    settings = load_settings().model_copy(update={"model": [at_points(30_000, **VARYING)]})
+    with pytest.raises(UserError, match=r'"m": with 30,000 points .* about 19,500 points'):
+        run_worker(settings)
+    check_snapshot_sizes([at_points(19_500, **VARYING)])

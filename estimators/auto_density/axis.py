@@ -11,31 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.auto_density.bins import Ranges, bin_edges, rebin, widen
-from estimators.auto_density.filters import likelihood
+from estimators.auto_density.bins import FAR, bin_edges, heap_sizes, rebin
+from estimators.auto_density.filters import Heaping, likelihood
 from estimators.auto_density.margins import Strips
+from estimators.auto_density.noise import dispersion
+from estimators.auto_density.rounding import (
+    Intervals,
+    atom_shares,
+    intervals,
+    row_weight,
+)
 from estimators.auto_density.warp import Scale, candidate_scales
 from estimators.cells.search import locate
 from estimators.compiling import compiled
 
-ATOM_ROWS = 8
-ATOM_RATIO = 5.0
-"""An atom is one value of ATOM_ROWS rows or more, this many times as heavy as all but one of its
-six neighbours. Lower would take the peak of a rounded density for an atom."""
-DISCRETE_VALUES = 15
-DISCRETE_TIES = 4
-"""So few values, each seen so often on average, are all atoms. More are read as rounding."""
-STRAY_SHARE = 0.01
-STRAY_GAP = 0.5
-"""Strays are at most STRAY_SHARE of the weight, beyond a gap of STRAY_GAP times the bulk."""
+SLIGHT = 0.01
+"""Up to this share of the weight is too little to set the range: beyond a far gap it is strays, and
+as a spike it is left out of the default grid. More keeps edges sharper and makes tails ragged."""
 SPIKE_WIDTH = 0.01
-"""A spike's half-width, as a share of the range that is smoothed."""
-STRAY_WIDTH = 0.5
-"""A stray says little of where the next will be: its half-width is this share of its distance."""
+"""An atom's half-width, as a share of the range that is smoothed."""
+OUTER_ROWS = 6
+"""The rows at each end whose spacing says how far past them the data may go."""
 TRIAL_BINS = 128
-"""Scales are compared on a quarter of the bins, to save time, but on no fewer than this."""
-SIGNED_ROWS = 20
-"""From this many rows, a density with no negative value is not padded to below 0."""
+"""Scales are compared on so few bins, to save time."""
 
 
 class Axis(NamedTuple):
@@ -49,12 +47,18 @@ class Axis(NamedTuple):
     """Where the bins of a circular input start: between its last strip and its first."""
     edges: Floats
     """(bins + 1,), or empty if there are only spikes."""
+    bent: bool
+    """Whether the scale on which they are even was fitted to the data."""
     spikes: Floats
     """(3, spikes): each triangle's left foot, tip and right foot. They do not overlap."""
-    spiked: NDArray[np.bool_]
-    """Which strips are spikes."""
-    ranges: Ranges
-    """The other strips, which go into the bins."""
+    spiked: Floats
+    """The share of each strip that is a spike."""
+    intervals: Intervals
+    """The rest, which goes into the bins."""
+    share: float
+    """Of the whole weight, which that rest has."""
+    rows: float
+    """The size of an independent sample that would be as noisy as that rest."""
 
     @property
     def bins(self) -> int:
@@ -65,84 +69,79 @@ class Axis(NamedTuple):
         edges, spikes = self.edges, self.spikes
         return np.concatenate([edges[1:] - edges[:-1], 0.75 * (spikes[2] - spikes[0])])
 
+    def heaping(self) -> Heaping:
+        return Heaping(*heap_sizes(self.intervals.heaps, self.intervals.weight, self.edges))
+
     def basis(self, x: Floats) -> tuple[NDArray[np.int64], Floats]:
-        """For each x, the three masses that reach it, and the density that each gives per unit."""
+        """For each x, the three masses that reach it, and (2, m, 3) factors: the density that each
+        gives per unit, and the error. Past the last bin there is error but no density."""
         x = x - self.origin
         if self.period:
             x = self.seam + (x - self.seam) % self.period
         return _basis(x, self.edges, self.spikes, self.period > 0)
 
 
-def build_axis(
-    strips: Strips, rows: float, lower: float, upper: float, period: float, bins: int
-) -> Axis:
-    """Lay out an input of so many effective `rows`, within `lower` to `upper` or circular."""
+def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: int) -> Axis:
+    """Lay out an input that lies within `lower` to `upper`, or is circular."""
     origin = float(strips.low[len(strips.low) // 2])
-    low, high = strips.low - origin, strips.high - origin
+    strips = Strips(strips.low - origin, strips.high - origin, strips.weight, strips.weight2)
     floor, ceiling = lower - origin, upper - origin
     if period:
-        floor = (low[0] + high[-1] - period) / 2
+        floor = (strips.low[0] + strips.high[-1] - period) / 2
         ceiling = floor + period
-    atoms = _find_atoms(low, high, strips.weight, rows)
-    smooth = (~atoms).nonzero()[0]
-    starts, stops = widen(low[smooth], high[smooth], floor, ceiling)
-    ranges = Ranges(starts, stops, strips.weight[smooth])
+    row = row_weight(strips.weight, strips.weight2)
+    spiked = atom_shares(strips, row)
+    atoms = spiked > 0
+    rest = strips.part(1 - spiked) if np.count_nonzero(atoms) else strips
+    # Values that are never negative get no density below 0.
+    signed = not period and strips.low[0] >= -origin
+    limits = max(floor, -origin) if signed else floor, ceiling
+    spans = intervals(rest, row, *limits)
+    edges, bent, share, rows = np.empty(0), False, float(rest.weight.sum()), 1.0
 
-    if not len(smooth):
-        edges = np.empty(0)
-    elif period:
+    if share:
+        levelled = _levelled(rest, spans)
+        counted = max(share * share / max(float(rest.weight2.sum()), 1e-300), 1.0)
+        rows = max(counted / dispersion(*levelled), 1.0)
+    if share and period:
         edges = np.linspace(floor, ceiling, bins + 1)
-    else:
-        signed = rows >= SIGNED_ROWS and strips.low[smooth[0]] >= 0
-        limits = max(floor, -origin) if signed else floor, ceiling
-        scales = candidate_scales(*ranges, rows)
-        start, stop = _without_strays(low[smooth], high[smooth], ranges.weight, *scales[-1])
-        smooth = smooth[start:stop]
-        starts, stops = widen(low[smooth], high[smooth], *limits)
-        ranges = Ranges(starts, stops, strips.weight[smooth])
-        edges = _best_edges(ranges, scales, rows, limits, bins)
+    elif share:
+        scales = candidate_scales(spans.starts, spans.stops, levelled.weight, rows)
+        start, stop = _without_strays(rest.low, rest.high, rest.weight, *scales[-1])
+        if stop - start < len(rest.low):
+            spiked[(strips.low < rest.low[start]) | (strips.low > rest.low[stop - 1])] = 1.0
+            spans = intervals(strips.part(1 - spiked), row, *limits)
+        ends = _padded(spans.starts, spans.stops, spans.weight, share / max(rows, counted), *limits)
+        scale = _best_scale(spans, scales, rows / share, ends)
+        edges, bent = bin_edges(spans.starts, spans.stops, *ends, *scale, bins), scale != scales[0]
 
-    spiked = np.ones(len(low), np.bool_)
-    spiked[smooth] = False
-    spikes = _triangles(low[spiked], high[spiked], atoms[spiked], edges, origin, floor, ceiling)
-    return Axis(origin, period, lower - origin, floor, edges, spikes, spiked, ranges)
+    drawn = spiked.nonzero()[0]
+    low, high = strips.low[drawn], strips.high[drawn]
+    spikes = _triangles(low, high, atoms[drawn], edges, origin, floor, ceiling)
+    return Axis(
+        origin, period, lower - origin, floor, edges, bent, spikes, spiked, spans, share, rows
+    )
 
 
-def _best_edges(
-    ranges: Ranges, scales: list[Scale], rows: float, limits: tuple[float, float], bins: int
-) -> Floats:
-    """The edges of the bins, on the scale that fits best."""
-    ends = _padded(*ranges, 1 / rows, *limits)
+def _levelled(strips: Strips, spans: Intervals) -> Strips:
+    """The strips once their heaps have been spread."""
+    if not spans.heaps.size:
+        return strips
+    edges = np.concatenate([spans.starts, spans.stops[-1:]])
+    weight = np.maximum(rebin(strips.weight.reshape(1, -1, 1), *spans, edges).reshape(-1), 1e-300)
+    return Strips(strips.low, strips.high, weight, strips.weight2 * (weight / strips.weight))
 
+
+def _best_scale(
+    spans: Intervals, scales: list[Scale], rows: float, ends: tuple[float, float]
+) -> Scale:
     def fit_on(scale: Scale) -> float:
-        edges = bin_edges(ranges.starts, ranges.stops, *ends, *scale, max(bins // 4, TRIAL_BINS))
-        raw = rebin(ranges.weight.reshape(1, -1, 1), *ranges, edges).reshape(-1)
-        return likelihood(raw, edges[1:] - edges[:-1], rows)
+        edges = bin_edges(spans.starts, spans.stops, *ends, *scale, TRIAL_BINS)
+        raw = rebin(spans.weight.reshape(1, -1, 1), *spans, edges).reshape(-1)
+        heaping = Heaping(*heap_sizes(spans.heaps, spans.weight, edges))
+        return likelihood(raw, edges[1:] - edges[:-1], rows, heaping)
 
-    scale = max(scales, key=fit_on) if len(scales) > 1 else scales[0]
-    return bin_edges(ranges.starts, ranges.stops, *ends, *scale, bins)
-
-
-@compiled
-def _find_atoms(low: Floats, high: Floats, weight: Floats, rows: float) -> NDArray[np.bool_]:
-    count, total, singles = len(low), 0.0, 0
-    for k in range(count):
-        total += weight[k]
-        singles += low[k] == high[k]
-    tied = count <= DISCRETE_VALUES and rows >= DISCRETE_TIES * count
-    atoms = np.zeros(count, np.bool_)
-    for k in range(count):
-        if low[k] == high[k] and weight[k] * rows >= ATOM_ROWS * total:
-            rivals = 0
-            for other in range(max(k - 3, 0), min(k + 4, count)):
-                rivals += other != k and ATOM_RATIO * weight[other] > weight[k]
-            atoms[k] = rivals <= 1
-    rest = 0
-    for k in range(count):
-        rest += not atoms[k]
-    for k in range(count):
-        atoms[k] |= (tied and singles == count) or (rest == 1 and low[k] == high[k])
-    return atoms
+    return max(scales, key=fit_on) if len(scales) > 1 else scales[0]
 
 
 @compiled
@@ -156,11 +155,11 @@ def _without_strays(
     start, stop, below = 0, count, 0.0
     for k in range(1, count):
         below += weight[k - 1]
-        if min(below, total - below) <= STRAY_SHARE * total:
+        if min(below, total - below) <= SLIGHT * total:
             gap = math.asinh((low[k] - centre) / knee) - math.asinh((high[k - 1] - centre) / knee)
-            if gap > STRAY_GAP * bulk and below < total / 2:
+            if gap > FAR * bulk and below < total / 2:
                 start = k
-            elif gap > STRAY_GAP * bulk:
+            elif gap > FAR * bulk:
                 stop = k
                 break
     return (start, stop) if high[stop - 1] > low[start] else (0, count)
@@ -170,18 +169,31 @@ def _without_strays(
 def _padded(
     starts: Floats, stops: Floats, weight: Floats, row: float, floor: float, ceiling: float
 ) -> tuple[float, float]:
-    """The ends of the range: past the outermost rows by about the spacing of the rows there."""
-    k, held = 0, weight[0]
-    while held < 3 * row and k < len(weight) - 1:
-        k += 1
-        held += weight[k]
-    first = starts[0] - (stops[k] - starts[0]) * min(row / held, 1.0)
-    k, held = len(weight) - 1, weight[-1]
-    while held < 3 * row and k > 0:
-        k -= 1
-        held += weight[k]
-    last = stops[-1] + (stops[-1] - starts[k]) * min(row / held, 1.0)
-    return max(first, floor), min(last, ceiling)
+    """The ends of the range: past the outermost rows by about the spacing of the rows there.
+
+    Where that is wider than in the middle, the data thins out in a tail, and they go further.
+    """
+    count, total = len(weight), 0.0
+    for k in range(count):
+        total += weight[k]
+    below, middle = 0.0, 0.0
+    for k in range(count):
+        inside = min(below + weight[k], 0.75 * total) - max(below, 0.25 * total)
+        middle += (stops[k] - starts[k]) * max(inside, 0.0) / weight[k]
+        below += weight[k]
+    usual, margins = middle * 2 * row / total, np.empty(2)
+    for side in range(2):
+        k, held = (count - 1) * side, 0.0
+        while True:
+            held += weight[k]
+            if held >= OUTER_ROWS * row or k == (count - 1) * (1 - side):
+                break
+            k += 1 - 2 * side
+        spacing = (stops[-1] - starts[k] if side else stops[k] - starts[0]) * min(row / held, 1.0)
+        margins[side] = spacing * (
+            min(max(1.0, spacing / usual), OUTER_ROWS / 2) if usual > 0 else 1.0
+        )
+    return max(starts[0] - margins[0], floor), min(stops[-1] + margins[1], ceiling)
 
 
 @compiled
@@ -209,7 +221,8 @@ def _triangles(
         else:
             half = min(SPIKE_WIDTH * abs(origin), 0.5) if origin else SPIKE_WIDTH
         if not atoms[k]:
-            half = max(half, STRAY_WIDTH * max(edges[0] - tip, tip - edges[-1]))
+            # A stray says little of where the next will be: it reaches halfway back to the rest.
+            half = max(half, max(edges[0] - tip, tip - edges[-1]) / 2)
         half = max(half, high[k] - tip, 1e-14 * max(abs(tip), abs(origin)), 1e-150)
         if k:
             half = min(half, (tip - spikes[1, k - 1]) / 2)
@@ -224,13 +237,18 @@ def _basis(
     x: Floats, edges: Floats, spikes: Floats, circular: bool
 ) -> tuple[NDArray[np.int64], Floats]:
     bins = max(len(edges) - 1, 0)
-    index, density = np.zeros((len(x), 3), np.int64), np.zeros((len(x), 3))
+    index, factors = np.zeros((len(x), 3), np.int64), np.zeros((2, len(x), 3))
+    density, error = factors[0], factors[1]
     found = np.empty(len(x), np.int64)
     locate(edges[:bins], x, found)
     for point in range(len(x) if bins else 0):
         k = found[point]
         width = edges[k + 1] - edges[k]
-        if not (edges[0] <= x[point] <= edges[-1] and width > 1e-300):
+        if not width > 1e-300:
+            continue
+        beyond = max(edges[0] - x[point], x[point] - edges[-1])
+        if beyond > 0:
+            index[point, 0], error[point, 0] = k, math.exp(-beyond / (bins * width)) / width
             continue
         # Masses are interpolated in u, which is 0 to 1 across a bin. It bends with the bins' widths
         # so that the density has no steps, and the total stays exactly 1.
@@ -244,6 +262,7 @@ def _basis(
             other = (k + (1 if u > 0.5 else -1)) % bins
         index[point, 0], density[point, 0] = k, (1 - abs(u - 0.5)) * stretch
         index[point, 1], density[point, 1] = other, abs(u - 0.5) * stretch
+        error[point, 0], error[point, 1] = density[point, 0], density[point, 1]
 
     locate(spikes[0], x, found)
     for point in range(len(x) if spikes.shape[1] else 0):
@@ -253,4 +272,5 @@ def _basis(
             foot = left if x[point] < tip else right
             height = 1.0 if x[point] == tip else (x[point] - foot) / (tip - foot)
             index[point, 2], density[point, 2] = bins + k, 2 * height / (right - left)
-    return index, density
+            error[point, 2] = density[point, 2]
+    return index, factors

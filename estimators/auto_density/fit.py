@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_density.axis import Axis, build_axis
+from estimators.auto_density.axis import SLIGHT, Axis, build_axis
 from estimators.auto_density.bins import rebin
-from estimators.auto_density.filters import Ends, smooth
+from estimators.auto_density.filters import Ends, Heaping, smooth
 from estimators.auto_density.margins import tabulate
 from estimators.cells import Cells
 from estimators.settings import Settings
@@ -19,8 +19,6 @@ GRID_TAIL = 0.0005
 """The default grid leaves out this much mass at each end."""
 GRID_MISFIT = 0.02
 """If lines between evenly spaced points would misplace this much, the points follow the bends."""
-GRID_SPIKE = 0.01
-"""The grid takes in the spikes that have at least this much."""
 
 
 class Fit(NamedTuple):
@@ -30,17 +28,21 @@ class Fit(NamedTuple):
     error: Floats
     """The expected squared error of each mass, over that mass."""
     bandwidth: Floats
+    rows: float
+    """The size of an independent sample that would be as noisy as the bins; endless with none."""
+    rate: float
+    """The squared error falls as n to minus this."""
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """The density at (m, inputs) points, and its expected squared error over itself."""
-        index, density = self.axes[0].basis(points[:, 0])
+        index, factors = self.axes[0].basis(points[:, 0])
         where: tuple[np.ndarray, ...] = (index,)
         if len(self.axes) == 2:
-            index1, density1 = self.axes[1].basis(points[:, 1])
+            index1, factors1 = self.axes[1].basis(points[:, 1])
             where = np.repeat(index, 3, axis=1), np.tile(index1, 3)
-            density = np.repeat(density, 3, axis=1) * np.tile(density1, 3)
-        ones = np.ones(density.shape[1])
-        return (self.mass[where] * density) @ ones, (self.error[where] * density) @ ones
+            factors = np.repeat(factors, 3, axis=2) * np.tile(factors1, 3)
+        ones = np.ones(factors.shape[2])
+        return (self.mass[where] * factors[0]) @ ones, (self.error[where] * factors[1]) @ ones
 
     def integrated_error(self) -> float:
         """The expected integral of the squared error."""
@@ -66,33 +68,47 @@ class Fit(NamedTuple):
 
 def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     """Fit to one or more cells, on `bins` bins for each input."""
-    total = cells.weight.sum()
-    rows = max(total * (total / cells.weight2.sum()), 1.0)
     table, margins = tabulate(cells)
     shares = table.reshape(len(table), -1).sum(axis=1)
     supports = zip(
         settings.lower.tolist(), settings.upper.tolist(), settings.period.tolist(), strict=True
     )
     axes = [
-        build_axis(strips, rows, *support, bins)
+        build_axis(strips, *support, bins)
         for strips, support in zip(margins, supports, strict=True)
     ]
 
     shape = [axis.bins + axis.spikes.shape[1] for axis in axes]
-    mass, error, widths = np.zeros(shape), np.zeros(shape), np.zeros(len(axes))
+    mass, error, widths = np.zeros(shape), np.zeros(shape), [0.0] * len(axes)
+    detail = 1.0
     # Bins and spikes of two inputs make up to four blocks, and each is smoothed on its own.
     for ends in itertools.product(*map(_parts, axes)):
         block, where = table, []
         for number, (axis, end) in enumerate(zip(axes, ends, strict=True)):
             block = _binned(block, 1 + number, axis, end)
             where.append(slice(axis.bins, None) if end == "spikes" else slice(axis.bins))
-        if block.any():
-            mass[*where], error[*where], bandwidth = smooth(block, ends, shares, rows)
-            widths = np.where(widths > 0, widths, bandwidth)
+        if set(ends) == {"spikes"}:
+            mass[*where] = block.sum(axis=0)
+            error[*where] = np.maximum(1 - mass[*where], 0.0) * margins[0].weight2.sum()
+        elif len(axes) == 1 or block.any():
+            rows = _rows(axes, ends)
+            heaping = [
+                Heaping() if end == "spikes" else axis.heaping()
+                for axis, end in zip(axes, ends, strict=True)
+            ]
+            found = smooth(block, ends, shares, rows, heaping)
+            # A scale that was fitted is one more degree of freedom, with its share of error.
+            bent = sum(axis.bent for axis in axes)
+            mass[*where], error[*where] = found.mass, found.error * (1 + bent / found.freedom)
+            widths = [old or new for old, new in zip(widths, found.bandwidth, strict=True)]
+            detail = max(detail, found.detail)
     bandwidth = [
         _in_units(axis, _marginal(mass, number), widths[number]) for number, axis in enumerate(axes)
     ]
-    return Fit(axes, mass, error, np.array(bandwidth))
+    rows = min((axis.rows for axis in axes if axis.bins), default=math.inf)
+    # The error is about the degrees of freedom over n, and they have grown as a power of n.
+    rate = 1 - math.log(detail) / math.log(max(rows, detail * detail, 2.0))
+    return Fit(axes, mass, error, np.array(bandwidth), rows, rate)
 
 
 def _parts(axis: Axis) -> list[Ends]:
@@ -102,13 +118,22 @@ def _parts(axis: Axis) -> list[Ends]:
 
 def _binned(table: Floats, dimension: int, axis: Axis, ends: Ends) -> Floats:
     """Turn one dimension of the table from strips into bins, or into spikes."""
-    if ends == "spikes":
-        return table.compress(axis.spiked, dimension)
     if axis.spikes.size:
-        table = table.compress(~axis.spiked, dimension)
+        shares = axis.spiked if ends == "spikes" else 1 - axis.spiked
+        lined_up = shares[shares > 0].reshape(-1, *[1] * (table.ndim - 1 - dimension))
+        table = table.compress(shares > 0, dimension) * lined_up
+    if ends == "spikes":
+        return table
     before, after = table.shape[:dimension], table.shape[dimension + 1 :]
     lines = table.reshape(math.prod(before), -1, math.prod(after))
-    return rebin(lines, *axis.ranges, axis.edges).reshape(*before, axis.bins, *after)
+    return rebin(lines, *axis.intervals, axis.edges).reshape(*before, axis.bins, *after)
+
+
+def _rows(axes: list[Axis], ends: tuple[Ends, ...]) -> float:
+    """The size of the whole sample, were all of it as noisy as the noisier input of a block."""
+    return min(
+        axis.rows / axis.share for axis, end in zip(axes, ends, strict=True) if end != "spikes"
+    )
 
 
 def _marginal(mass: Floats, axis: int) -> Floats:
@@ -140,7 +165,7 @@ def _grid_line(axis: Axis, mass: Floats, count: int) -> tuple[Floats, Floats]:
             places = _resolving(places, binned)
         x = np.interp(places, np.arange(axis.bins + 1), edges)
     if axis.spikes.size:
-        corners = axis.spikes[:, mass[axis.bins :] >= min(GRID_SPIKE, mass.max())]
+        corners = axis.spikes[:, mass[axis.bins :] >= min(SLIGHT, mass.max())]
         if axis.period:
             corners = axis.lower + (corners - axis.lower) % axis.period
         x = np.unique(np.append(x, corners))
@@ -150,11 +175,12 @@ def _grid_line(axis: Axis, mass: Floats, count: int) -> tuple[Floats, Floats]:
 
 def _resolving(places: Floats, mass: Floats) -> Floats:
     """Evenly spaced places among the bins, or as many that resolve a peak those would miss."""
-    bins = np.arange(round(places[0]), round(places[-1]))
-    centres, mass = bins + 0.5, mass[bins]
+    first, stop = round(float(places[0])), round(float(places[-1]))
+    centres, mass = np.arange(first + 0.5, stop), mass[first:stop]
     drawn = np.interp(centres, places, np.interp(places, centres, mass))
     if np.abs(drawn - mass).sum() <= GRID_MISFIT * mass.sum():
         return places
-    bend = np.sqrt(np.abs(np.convolve(np.pad(mass, 1, "edge"), [1, -2, 1], "valid")))
+    padded = np.concatenate([mass[:1], mass, mass[-1:]])
+    bend = np.sqrt(np.abs(padded[2:] + padded[:-2] - 2 * mass))
     need = np.append(0.0, np.cumsum(bend + bend.mean() / 2))
-    return np.interp(np.linspace(0, need[-1], len(places)), need, np.append(bins, bins[-1] + 1))
+    return np.interp(np.linspace(0, need[-1], len(places)), need, np.arange(first, stop + 1))

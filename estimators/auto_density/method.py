@@ -5,17 +5,13 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.auto_density import quantiles
+from estimators.auto_density.errors import band
 from estimators.auto_density.fit import Fit, fit_density
-from estimators.auto_density.quantiles import distribution_knots
 from estimators.cells import Cells, CellStore
 from estimators.method import QUANTILES, Curve, ErrorTerm
 
-BINS_PER_STRIP = {1: 1.5, 2: 1.25}
-"""Bins are finer than strips, so that they lose nothing more. Their number is a power of two."""
 MOST_BINS = 16_384
-ERROR_RATE = {1: 0.85, 2: 0.75}
-"""The squared error falls as n to minus this: 2r / (2r + inputs), for an order r near 3."""
-Z_95 = 1.96
 CHUNK = 16_384
 """Points predicted at a time, which bounds the working memory."""
 
@@ -50,10 +46,7 @@ class AutoDensity(CellStore):
             if points is None:
                 points, volumes = fit.grid()
             estimate, error = fit.at(points)
-            # The square root of a density has the same variance everywhere, and no negative band.
-            root, margin = np.sqrt(estimate), Z_95 / 2 * np.sqrt(error)
-            lower = np.minimum(np.maximum(root - margin, 0.0) ** 2, estimate)
-            upper = np.maximum((root + margin) ** 2, estimate)
+            lower, upper = band(estimate, error, fit.rows)
             if settings.at is None:
                 mse = fit.integrated_error()
             else:
@@ -64,7 +57,7 @@ class AutoDensity(CellStore):
             lower,
             upper,
             fit.bandwidth.copy(),
-            error=[ErrorTerm(mse, ERROR_RATE[settings.inputs])] if math.isfinite(mse) else [],
+            error=[ErrorTerm(mse, fit.rate)] if math.isfinite(mse) else [],
             mass=volumes,
             quantiles=self.quantile(np.array(QUANTILES)) if settings.inputs == 1 else None,
             set_aside=self.cells().set_aside,
@@ -73,31 +66,25 @@ class AutoDensity(CellStore):
     def cdf(self, points: Floats) -> Floats:
         if not len(self.cells().weight):
             return np.full(len(points), np.nan)
-        values, probabilities = self._knots()
-        return np.interp(points, values, probabilities, left=0.0)
+        return quantiles.cdf(self.cells(), points)
 
     def quantile(self, probabilities: Floats) -> Floats:
         if not len(self.cells().weight):
             return np.full(len(probabilities), np.nan)
-        values, below = self._knots()
-        return np.interp(probabilities, below, values)
+        lower, period = self.settings.lower[0], self.settings.period[0]
+        return quantiles.quantile(self.cells(), probabilities, lower, period)
 
     def _strips_to_read(self) -> int:
         """One input keeps every waiting row apart, which makes a young key's quantiles exact."""
         return 2**31 if self.settings.inputs == 1 else self.layout.most_strips
-
-    def _knots(self) -> Floats:
-        cells = self.cells()
-        low, mean, high = (array.reshape(-1) for array in (cells.low, cells.mean, cells.high))
-        return distribution_knots(low, mean, high, cells.weight, cells.weight2)
 
     def _fit(self) -> Fit | None:
         cells = self.cells()
         if not len(cells.weight):
             return None
         if self._fitted is None or self._fitted[0] is not cells:
-            wanted = BINS_PER_STRIP[self.settings.inputs] * self.layout.most_strips
-            bins = min(2 ** math.ceil(math.log2(wanted)), MOST_BINS)
+            # Bins are finer than strips, so that they lose nothing more.
+            bins = min(2 ** self.layout.most_strips.bit_length(), MOST_BINS)
             with np.errstate(all="ignore"):
                 self._fitted = cells, fit_density(cells, self.settings, bins)
         return self._fitted[1]

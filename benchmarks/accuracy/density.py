@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.accuracy.density_shapes import (
-    AWKWARD,
-    HELD_OUT,
+    EVERY_SHAPE,
     MARRON_WAND,
+    TEXTBOOK,
     Mixture,
     Shape,
     correlated,
@@ -19,6 +19,17 @@ from estimators import Density
 from estimators.arrays import Floats
 
 SIZES = (10**3, 10**4, 10**5, 10**6)
+MORE_SAMPLES = 4
+"""For each replication, in coverage up to n = 10^5. A band misses along whole stretches or not at
+all, so 30 samples leave a standard error of over a point, in a range of eight."""
+FIRST_RELEASE = {
+    10**2: 0.01715,
+    10**3: 0.002333,
+    10**4: 0.0002755,
+    10**5: 3.825e-05,
+    10**6: 5.279e-06,
+}
+"""For each n, the geometric mean over `EVERY_SHAPE` of the first release's mean error."""
 
 
 class Judge(NamedTuple):
@@ -87,11 +98,22 @@ def marron_wand(run: Run) -> Iterator[Figure]:
         )
 
 
+def first_release(run: Run) -> Iterator[Figure]:
+    sizes, logs = run.sizes(*FIRST_RELEASE), []
+    for shape in EVERY_SHAPE.values():
+        judge = Judge.of(shape)
+        samples = (shape.rvs(size=sizes[-1], random_state=rng) for rng in run.replications())
+        logs.append(np.log(np.mean([[judge.automatic(x[:n]) for n in sizes] for x in samples], 0)))
+    ratios = np.exp(np.mean(logs, axis=0)) / [FIRST_RELEASE[n] for n in sizes]
+    label = "density: error over the first release's, geometric mean over shapes, worst n"
+    yield Figure(1, label, ratios.max(), high=1.1, note=_by_size(ratios, 2))
+
+
 def peers(run: Run) -> Iterator[Figure]:
     from KDEpy import FFTKDE
     from statsmodels.nonparametric.kde import KDEUnivariate
 
-    for name, shape in {"the paper's mixture": paper_mixture(1), **MARRON_WAND, **HELD_OUT}.items():
+    for name, shape in {"the paper's mixture": paper_mixture(1), **MARRON_WAND, **TEXTBOOK}.items():
         judge, errors = Judge.of(shape), np.zeros(3)
         for rng in run.replications():
             x = shape.rvs(size=10**5, random_state=rng)
@@ -100,7 +122,7 @@ def peers(run: Run) -> Iterator[Figure]:
             errors[0] += judge.automatic(x)
             errors[1] += judge.error(np.interp(judge.points, *plugin))
             errors[2] += judge.error(np.interp(judge.points, rule.support, rule.density))
-        label = f"density over KDEpy's ISJ: {name}{' (held out)' * (name in HELD_OUT)}, n = 10^5"
+        label = f"density over KDEpy's ISJ: {name}, n = 10^5"
         note = f"over statsmodels' default: {errors[0] / errors[2]:.2f}"
         yield Figure(1, label, errors[0] / errors[1], note=note)
 
@@ -109,12 +131,16 @@ def honesty(run: Run) -> Iterator[Figure]:
     """Coverage, and estimated over measured MSE and CMSE, as each sample grows."""
     sizes = run.sizes(*SIZES[1:])
     counts = np.union1d(np.geomspace(50, sizes[-1], 20).astype(int), sizes)
-    shapes = {"the paper's mixture": paper_mixture(1), **MARRON_WAND, **AWKWARD, **HELD_OUT}
-    for name, shape in {**shapes, "the paper's mixture, p = 2": paper_mixture(2)}.items():
+    for name, shape in {**EVERY_SHAPE, "the paper's mixture, p = 2": paper_mixture(2)}.items():
         judge = Judge.of(shape)
         results = np.array([_grow(shape, judge, counts, sizes, rng) for rng in run.replications()])
         covered, ratios = results[..., 0].mean(axis=0), np.median(results[..., 1:], axis=0)
-        label = f"density: {name}{' (held out)' * (name in HELD_OUT)}"
+        if judge.points.ndim == 1:
+            for index, n in enumerate(sizes[:2]):
+                rngs = (each for rng in run.replications() for each in rng.spawn(MORE_SAMPLES))
+                more = [coverage(fitted(shape.rvs(size=n, random_state=r)), shape) for r in rngs]
+                covered[index] = np.mean([*results[:, index, 0], *more])
+        label = f"density: {name}"
         worst = max(covered, key=lambda share: abs(share - 0.94))
         yield Figure(5, f"{label}, coverage", worst, 0.9, 0.98, _by_size(covered, 4))
         for measure, values in zip(("MSE", "CMSE"), ratios.T, strict=True):
@@ -141,6 +167,17 @@ def _grow(
                 covered = np.mean((snapshot.lower <= truth) & (truth <= snapshot.upper))
             results.append((covered, snapshot.mse / errors[-1], snapshot.cmse / cmse))
     return results
+
+
+def few_rows(run: Run) -> Iterator[Figure]:
+    for n in (30, 100, 1000):
+        covered = [
+            coverage(fitted(shape.rvs(size=n, random_state=rng)), shape)
+            for shape in EVERY_SHAPE.values()
+            for rng in run.replications()
+        ]
+        label = f"density: mean coverage over the shapes, n = {n:,}"
+        yield Figure(5, label, float(np.mean(covered)), 0.9, 0.98)
 
 
 def serial_correlation(run: Run) -> Iterator[Figure]:
@@ -172,4 +209,4 @@ def _by_size(values: list[float] | Floats, first_power: int) -> str:
     return ", ".join(f"10^{first_power + k}: {value:.2f}" for k, value in enumerate(values))
 
 
-CHECKS = [paper, marron_wand, peers, honesty, serial_correlation]
+CHECKS = [paper, marron_wand, first_release, peers, honesty, few_rows, serial_correlation]

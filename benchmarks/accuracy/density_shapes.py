@@ -97,7 +97,7 @@ AWKWARD: dict[str, Shape] = {
 }
 """Tails, edges and gaps."""
 
-HELD_OUT: dict[str, Shape] = {
+TEXTBOOK: dict[str, Shape] = {
     "Laplace": stats.laplace(),
     "triangular": stats.triang(0.2),
     "beta(5, 1.5)": stats.beta(5, 1.5),
@@ -109,7 +109,14 @@ HELD_OUT: dict[str, Shape] = {
     ),
     "gamma 2": stats.gamma(2),
 }
-"""Shapes that no constant was tuned on."""
+"""Kinks, mild skews and one more claw."""
+
+EVERY_SHAPE: dict[str, Shape] = {
+    "the paper's mixture": paper_mixture(1),
+    **MARRON_WAND,
+    **AWKWARD,
+    **TEXTBOOK,
+}
 
 
 def autoregressive(size: int, rng: np.random.Generator, coefficient: float = 0.9) -> Floats:

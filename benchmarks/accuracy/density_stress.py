@@ -82,6 +82,39 @@ def defects(run: Run) -> Iterator[Figure]:
             yield Figure(3, f"density: {name}, {label}", error / clean, high=1.5)
 
 
+def _mixed(x: Floats, rng: np.random.Generator, shares: dict[float, float]) -> Floats:
+    steps = rng.choice(list(shares), x.shape, p=list(shares.values()))
+    return np.round(x / steps) * steps
+
+
+RECORDERS: dict[str, Callable[[Floats, np.random.Generator], Floats]] = {
+    "rounded to 10": lambda x, rng: x.round(-1),
+    "heaped on 5s and 10s": lambda x, rng: _mixed(x, rng, {1: 0.5, 5: 0.25, 10: 0.25}),
+    "whole numbers among tenths": lambda x, rng: _mixed(x, rng, {0.1: 0.3, 1: 0.7}),
+    "converted and rounded again": lambda x, rng: np.round(np.round(x / 1.8) * 1.8),
+    "half through float32": lambda x, rng: np.where(
+        rng.random(x.shape) < 0.5, x.round(1), x.round(1).astype(np.float32)
+    ),
+    "sent twice": lambda x, rng: np.repeat(x[::2], 2, axis=0),
+}
+
+
+def recorders(run: Run) -> Iterator[Figure]:
+    """A comb climbs and falls many times as far as the hill that it stands for."""
+    shape, points = stats.norm(120, 15), np.linspace(75, 165, 2000)
+    truth = shape.pdf(points)
+    for name, record in RECORDERS.items():
+        climbs, misplaced = [], 0.0
+        for n in run.sizes(100, 1000, 10**4, 10**5, 10**6):
+            samples = (record(shape.rvs(n, rng), rng) for rng in run.replications())
+            curves = np.array([fitted(x).predict(points) for x in samples])
+            climbs.append(np.abs(np.diff(curves)).sum(axis=1).mean() / np.abs(np.diff(truth)).sum())
+            misplaced = np.trapezoid(np.abs(curves - truth), points).mean() / 2
+        note = f"mass misplaced at the largest n: {misplaced:.1%}"
+        label = f"density: {name}, climb and fall over the truth's, worst n"
+        yield Figure(3, label, max(climbs), high=1.5, note=note)
+
+
 def quantiles(run: Run) -> Iterator[Figure]:
     shapes = {"lognormal, sigma 2": stats.lognorm(2)}
     shapes |= {f"Pareto {index}": stats.pareto(index) for index in (1, 1.5, 3)}
@@ -198,4 +231,4 @@ def _cpu_seconds(job: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-CHECKS = [order, defects, quantiles, soundness, size_and_merging, forgetting, speed]
+CHECKS = [order, defects, recorders, quantiles, soundness, size_and_merging, forgetting, speed]

@@ -1,6 +1,7 @@
-"""The array type of the package."""
+"""The array types of the package."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]

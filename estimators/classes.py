@@ -86,7 +86,7 @@ class _Response(Estimator):
 
 
 class Regression(_Response):
-    """The mean of y given x, by local polynomials; with `c`, Kong and Xia's (3.2) and (3.5).
+    """The mean of y given x, by a penalised spline; with `c`, Kong and Xia's (3.2) and (3.5).
 
     >>> curve = Regression(c=1.0, at=[1.5])
     >>> curve.update([0, 1, 2, 3], [1, 3, 5, 7])

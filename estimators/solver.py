@@ -2,14 +2,13 @@
 
 The solver uses the leading `size` rows and columns, and only the lower triangle. The factor of
 a leading block is the leading block of the factor, so one factorisation serves every lower degree.
-The factor's diagonal is kept as reciprocals. Entries may be numbers or, but for `factor`, `Lanes`.
+The factor's diagonal is kept as reciprocals.
 """
 
 import math
 
 from estimators.arrays import Floats
 from estimators.compiling import compiled, inlined
-from estimators.lanes import LANES, every, load, total_of, where
 
 SINGULAR = 1e-10
 """A regressor counts as dependent on earlier ones when they explain all but this share of its sum
@@ -29,7 +28,7 @@ def factor_dropping(gram: Floats, size: int) -> None:
             gram[row, column] = rest = rest * gram[column, column]
             pivot -= rest * rest
         sound = (pivot > SINGULAR * gram[row, row]) & (pivot > 1e-300) & (pivot < math.inf)
-        gram[row, row] = where(sound, 1.0 / math.sqrt(pivot), 0.0)
+        gram[row, row] = 1.0 / math.sqrt(pivot) if sound else 0.0
 
 
 @compiled
@@ -69,16 +68,11 @@ def solve(factored: Floats, size: int, vector: Floats) -> None:
 @inlined
 def dot(first: Floats, second: Floats) -> float:
     """The sum of products of two arrays, over the length of the first."""
-    sums = every(0.0)
-    for start in range(0, len(first), LANES):
-        sums += load(first, start) * load(second, start)
-    return total_of(sums)
-
-
-@inlined
-def total(values: Floats) -> float:
-    """The sum of an array."""
-    sums = every(0.0)
-    for start in range(0, len(values), LANES):
-        sums += load(values, start)
-    return total_of(sums)
+    a = b = c = d = 0.0  # Four sums, so that one addition need not wait for the last.
+    whole = len(first) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b = a + first[k] * second[k], b + first[k + 1] * second[k + 1]
+        c, d = c + first[k + 2] * second[k + 2], d + first[k + 3] * second[k + 3]
+    for k in range(whole, len(first)):
+        a += first[k] * second[k]
+    return (a + b) + (c + d)

@@ -1,4 +1,4 @@
-"""The automatic regression: local polynomials from cells. See docs/regression.md."""
+"""The automatic regression: a penalised spline through the cells. See docs/regression.md."""
 
 from estimators.auto_regression.method import AutoRegression
 

@@ -1,224 +1,204 @@
-"""The cells, restated as a small weighted least-squares problem.
+"""The cells in standard units, so that offsets and scales cost no digits and decide nothing.
 
-A cell with q covariates becomes 1 + q *rows*, (z, y) with z = (1, covariates), that have the same
-sums of squares and products as its observations, all placed at the cell's centroid. What no fit
-could explain is kept apart as the cell's pure error. Inputs are measured from their median in units
-of their span, and covariates and y from their middle, so that offsets and scales cost no digits.
+Inputs are measured from their median in *spans*, and covariates and y from their mean in standard
+deviations. Weights are scaled to add up to the effective sample size.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
 from estimators.cells import Cells
-from estimators.compiling import compiled, inlined, section
-from estimators.lanes import LANES, Lanes, as_lanes, every, load, store, where
-from estimators.solver import factor_dropping
+from estimators.compiling import borrowing, compiled
+from estimators.solver import SINGULAR
 
 SPAN_IN_QUARTILES = 20.0
 """The span is the 5-95% range, but at most this many interquartile ranges. Lower withstands more
 junk in x; higher suits heavier tails."""
-STRAY = 4.0
-"""A value is a stray if it is this many spans from the median and not in the central 96%."""
-FARTHEST = 1e30
-"""Cells are held within this many spans of the median, so that no power of a distance overflows."""
+FARTHEST = 1e6
+"""Distances of more spans than this are taken on a log scale, so that their powers stay finite."""
 
 
-class Frame(NamedTuple):
-    """How the user's units relate to the design's."""
+class Strips(NamedTuple):
+    """The strips of one input that hold anything, in order."""
 
-    median: Floats
-    """(inputs,)."""
-    span: Floats
-    """(inputs,)."""
-    middle: Floats
-    """(q + 1,): of the covariates and y."""
-    bulk: Floats
-    """(inputs, 3), in the design's units: the first and last value that is no stray, and the
-    interquartile range."""
+    x: Floats
+    """Their centroids, in spans."""
+    weight: Floats
+    median: float
+    span: float
 
 
 class Design(NamedTuple):
-    """m cells in order of their first input. Weights are scaled to sum to the effective n."""
+    """m cells in order of their first input, with q covariates."""
 
+    strips: tuple[Strips, Strips]
+    """With one input, the second is the first again."""
+    period: Floats
+    """(inputs,), in spans: 0 for an input that is not circular."""
     x: Floats
     """(inputs, m): the centroids."""
     extent: Floats
     """(2, inputs, m): each cell's lowest and highest value."""
-    period: Floats
-    """(inputs,): 0 for an input that is not circular."""
+    middle: Floats
+    """(q + 1,): the mean of the covariates and y, in the user's units."""
+    scale: Floats
+    """(q + 1,): their standard deviations."""
     weight: Floats
     """(m,)."""
     unit: Floats
-    """(m,): the weight of one observation, sum(w^2) / sum(w)."""
-    rows: Floats
-    """(1 + q, 2 + q, m): each row's z and y, times the root of its weight."""
+    """(m,): the weight of one of the cell's rows, sum(w^2) / sum(w)."""
+    mean: Floats
+    """(q + 2, m): of (1, covariates, y)."""
+    scatter: Floats
+    """(m, inputs + q + 1, inputs + q + 1): as in `Cells`."""
     products: Floats
-    """(2 + q, 1 + q, m): the sums over a cell's rows of (z, y) z^T."""
-    pure_error: Floats
-    """(m,): the sum of squares that the cell's own linear fit leaves."""
-    trend: Floats
-    """(m,): the sum of squares that the inputs explain within the cell."""
-    observations: Floats
-    """(m,): the effective observations in the rows and the pure error. The trend takes the rest."""
+    """(q + 2, q + 1, m): the weighted sums of (z, y) z^T, where z is (1, covariates)."""
+    fold_weight: Floats
+    fold_sum: Floats
+
+    def placed(self, points: Floats) -> Floats:
+        """The user's (n, inputs) points as (inputs, n), in spans."""
+        places = np.empty(points.shape[::-1])
+        for axis, strips in enumerate(self.strips[: len(places)]):
+            _place_all(points, axis, strips.median, strips.span, places[axis])
+        return places
 
 
-def design_of(cells: Cells, period: Floats) -> tuple[Design, Frame]:
+def design_of(cells: Cells, period: Floats) -> Design:
     """Restate one or more cells."""
-    arrays = _arrays(
-        cells.weight,
-        cells.weight2,
-        cells.mean,
-        cells.scatter,
-        cells.low,
-        cells.high,
-        cells.slot,
-        period,
-    )
-    return Design._make(arrays[4:]), Frame._make(arrays[:4])
+    inputs, count = len(period), len(cells.weight)
+    x, extent, strips = np.empty((inputs, count)), np.empty((2, inputs, count)), []
+    for axis in range(inputs):
+        own = Strips(*_strips(cells.weight, cells.mean, cells.low, cells.high, cells.slot, axis))
+        for source, into in ((cells.mean, x), (cells.low, extent[0]), (cells.high, extent[1])):
+            _place_all(source, axis, own.median, own.span, into[axis])
+        strips.append(own)
+    spans = np.array([own.span for own in strips])
+    sums = cells.weight, cells.weight2, cells.mean, cells.scatter, cells.fold_weight, cells.fold_sum
+    return Design((strips[0], strips[-1]), period / spans, x, extent, *_standardised(*sums, spans))
 
 
 @compiled
-def _arrays(
-    weight: Floats,
-    weight2: Floats,
-    mean: Floats,
-    scatter: Floats,
-    low: Floats,
-    high: Floats,
-    slot: NDArray[np.int64],
-    period: Floats,
+def quantile(values: Floats, weight: Floats, share: float) -> float:
+    """The first of some sorted values that has a `share` of the weight at or below it."""
+    left = 0.0
+    for k in range(len(weight)):
+        left += share * weight[k]
+    for k in range(len(weight)):
+        left -= weight[k]
+        if left <= 0:
+            return values[k]
+    return values[-1]
+
+
+@borrowing
+def _placed(value: float, median: float, span: float) -> float:
+    distance = min(max((value - median) / span, -1e300), 1e300)
+    if abs(distance) <= FARTHEST:
+        return distance
+    return math.copysign(FARTHEST * (1 + math.log(abs(distance) / FARTHEST)), distance)
+
+
+@compiled
+def _place_all(points: Floats, axis: int, median: float, span: float, into: Floats) -> None:
+    for k in range(len(points)):
+        into[k] = _placed(points[k, axis], median, span)
+
+
+@compiled
+def _strips(
+    weight: Floats, mean: Floats, low: Floats, high: Floats, slot: Integers, axis: int
+) -> tuple[Floats, Floats, float, float]:
+    most, lowest, highest = 0, math.inf, -math.inf
+    for cell in range(len(weight)):
+        most = max(most, slot[cell, axis] + 1)
+        lowest, highest = min(lowest, low[cell, axis]), max(highest, high[cell, axis])
+    x, mass, count = np.zeros(most), np.zeros(most), 0
+    for cell in range(len(weight)):
+        strip = slot[cell, axis]
+        mass[strip] += weight[cell]
+        x[strip] += weight[cell] / mass[strip] * (mean[cell, axis] - x[strip])
+    for strip in range(most):
+        x[count], mass[count] = x[strip], mass[strip]
+        count += mass[strip] > 0
+    x, mass = x[:count], mass[:count]
+
+    median = quantile(x, mass, 0.5)
+    wide = quantile(x, mass, 0.95) - quantile(x, mass, 0.05)
+    narrow = quantile(x, mass, 0.75) - quantile(x, mass, 0.25)
+    wide = min(wide, SPAN_IN_QUARTILES * narrow) if narrow > 0 else wide
+    span = max(wide or highest - lowest or 1e-12 * abs(lowest), 1e-90)
+    for strip in range(count):
+        x[strip] = _placed(x[strip], median, span)
+    return x, mass, median, span
+
+
+@compiled
+def _standardised(
+    weights: Floats,
+    weights2: Floats,
+    means: Floats,
+    scatters: Floats,
+    fold_weights: Floats,
+    fold_sums: Floats,
+    spans: Floats,
 ) -> tuple:
-    """The parts of the `Frame`, then those of the `Design`. numba is slow to return named ones."""
-    median, span, bulk, x, extent = _place(weight, mean, low, high, slot)
-    middle, sums = _restate(weight, weight2, mean, scatter, len(span))
-    turn = np.empty(len(span))
-    for axis in range(len(span)):
-        turn[axis] = period[axis] / span[axis]
-    return (median, span, middle, bulk, x, extent, turn, *sums)
-
-
-@section
-def _place(
-    weight: Floats, mean: Floats, low: Floats, high: Floats, slot: NDArray[np.int64]
-) -> tuple:
-    """The median and span of each input, and the cells' positions in those terms."""
-    count, inputs = low.shape
-    median, span, bulk = np.empty(inputs), np.empty(inputs), np.empty((inputs, 3))
-    x, extent = np.empty((inputs, count)), np.empty((2, inputs, count))
-    for axis in range(inputs):
-        last = 0
-        for cell in range(count):
-            last = max(last, slot[cell, axis])
-        mass, value = np.zeros(last + 1), np.zeros(last + 1)
-        lowest, highest, total = math.inf, -math.inf, 0.0
-        for cell in range(count):
-            mass[slot[cell, axis]] += weight[cell]
-            value[slot[cell, axis]] = mean[cell, axis]
-            total += weight[cell]
-            lowest, highest = min(lowest, low[cell, axis]), max(highest, high[cell, axis])
-        median[axis] = _quantile(mass, value, 0.5 * total)
-        wide = _quantile(mass, value, 0.95 * total) - _quantile(mass, value, 0.05 * total)
-        narrow = _quantile(mass, value, 0.75 * total) - _quantile(mass, value, 0.25 * total)
-        wide = min(wide, SPAN_IN_QUARTILES * narrow) if narrow > 0 else wide
-        span[axis] = max(wide or highest - lowest or 1e-12 * abs(lowest), 1e-300)
-        bulk[axis, 0], bulk[axis, 1], bulk[axis, 2] = 0.0, 0.0, narrow / span[axis]
-        first = min(_quantile(mass, value, 0.02 * total), median[axis] - STRAY * span[axis])
-        final = max(_quantile(mass, value, 0.98 * total), median[axis] + STRAY * span[axis])
-        for cell in range(0, count, LANES):
-            store(x[axis], cell, placed(load(mean[:, axis], cell), median[axis], span[axis]))
-            store(extent[0, axis], cell, placed(load(low[:, axis], cell), median[axis], span[axis]))
-            store(
-                extent[1, axis], cell, placed(load(high[:, axis], cell), median[axis], span[axis])
-            )
-        for cell in range(count):
-            if high[cell, axis] >= first and low[cell, axis] <= final:
-                bulk[axis, 0] = min(bulk[axis, 0], extent[0, axis, cell])
-                bulk[axis, 1] = max(bulk[axis, 1], extent[1, axis, cell])
-    return median, span, bulk, x, extent
-
-
-@inlined
-def placed(value: Lanes, median: float, span: float) -> Lanes:
-    """An input's value in the design's units."""
-    return min(max((value - median) / span, -FARTHEST), FARTHEST)
-
-
-@inlined
-def _quantile(mass: Floats, value: Floats, below: float) -> float:
-    for strip in range(len(mass)):
-        below -= mass[strip]
-        if below <= 0:
-            return value[strip]
-    return value[-1]
-
-
-@section
-def _restate(
-    weights: Floats, weights2: Floats, mean: Floats, scatter: Floats, inputs: int
-) -> tuple:
-    """The middle of the covariates and y, and the `Design` from `weight` on."""
-    count, values = mean.shape
-    q = values - inputs - 1
-    total = squares = 0.0
+    """The `Design` from `middle` on."""
+    (count, values), inputs = means.shape, len(spans)
+    others, total, squares = values - inputs, 0.0, 0.0
     for cell in range(count):
-        total += weights[cell]
-        squares += weights2[cell]
-    scale, middle = total / squares, np.empty(q + 1)
-    for j in range(q + 1):
-        # Measured from one of its values, a constant has exactly that middle.
-        origin, moment = mean[count // 2, inputs + j], 0.0
+        total, squares = total + weights[cell], squares + weights2[cell]
+    to_count, middle, scale = total / squares, np.empty(others), np.empty(others)
+    shrink = np.empty(values)
+    for axis in range(inputs):
+        shrink[axis] = 1 / spans[axis]
+    for j in range(others):
+        # Measured from one of its values, a constant has exactly that mean.
+        a, moment, variance = inputs + j, 0.0, 0.0
         for cell in range(count):
-            moment += weights[cell] * (mean[cell, inputs + j] - origin)
-        middle[j] = origin + moment / total
+            moment += weights[cell] / total * (means[cell, a] - means[count // 2, a])
+        middle[j] = means[count // 2, a] + moment
+        for cell in range(count):
+            variance += weights[cell] * (means[cell, a] - middle[j]) ** 2 + scatters[cell, a, a]
+        scale[j] = max(math.sqrt(variance / total), 1e-150)
+        shrink[a] = 1 / scale[j]
 
-    weight, unit = np.empty(count), np.empty(count)
-    pure_error, trend, observations = np.empty(count), np.empty(count), np.empty(count)
-    rows, products = np.empty((q + 1, q + 2, count)), np.empty((q + 2, q + 1, count))
-    own = as_lanes(np.empty((values, values, LANES)))
-    block = as_lanes(np.empty((q + 1, q + 2, LANES)))
-    for cell in range(0, count, LANES):
-        mass = scale * load(weights, cell)
-        one = scale * load(weights2, cell) / load(weights, cell)
-        block[0, 0] = math.sqrt(mass)
-        for j in range(q + 1):
-            block[0, 1 + j] = block[0, 0] * (load(mean[:, inputs + j], cell) - middle[j])
-
-        # The Cholesky factor of the scatter, in the order (covariates, inputs, y), holds the other
-        # rows in its first q columns, and y's last entry is the root of the pure error.
+    weight, unit, mean = np.empty(count), np.empty(count), np.ones((others + 1, count))
+    scatter, products = np.empty(scatters.shape), np.empty((others + 1, others, count))
+    fold_weight, fold_sum = np.empty(fold_weights.shape), np.empty(fold_sums.shape)
+    for cell in range(count):
+        weight[cell] = to_count * weights[cell]
+        unit[cell] = min(to_count * weights2[cell] / weights[cell], weight[cell])
+        for j in range(others):
+            mean[1 + j, cell] = (means[cell, inputs + j] - middle[j]) * shrink[inputs + j]
         for a in range(values):
-            i = a + inputs if a < q else a - q if a < values - 1 else a
-            for b in range(a + 1):
-                j = b + inputs if b < q else b - q if b < values - 1 else b
-                own[a, b] = scale * load(scatter[:, i, j], cell)
-        factor_dropping(own, values)
-        in_rows, in_trend, explained = every(1.0), every(0.0), every(0.0)
-        for a in range(q):
-            in_rows += where(own[a, a] > 0.0, 1.0, 0.0)
-            block[1 + a, 0] = every(0.0)
-            for j in range(q):
-                block[1 + a, 1 + j] = own[j, a] if j > a else every(0.0)
-            block[1 + a, 1 + a] = where(own[a, a] > 0.0, 1.0 / own[a, a], 0.0)
-            block[1 + a, -1] = own[-1, a]
-        for a in range(q, values - 1):
-            in_trend += where(own[a, a] > 0.0, 1.0, 0.0)
-            explained += own[-1, a] * own[-1, a]
-        seen = max(mass / one - in_trend, min(mass / one, in_rows))
-        left = (own[-1, -1] > 0.0) & (seen > in_rows)
+            for b in range(values):
+                scatter[cell, a, b] = to_count * scatters[cell, a, b] * shrink[a] * shrink[b]
+        for i in range(others + 1):
+            for j in range(others):
+                within = scatter[cell, inputs + i - 1, inputs + j - 1] if i and j else 0.0
+                products[i, j, cell] = weight[cell] * mean[i, cell] * mean[j, cell] + within
+        for fold in range(fold_weights.shape[1]):
+            fold_weight[cell, fold] = to_count * fold_weights[cell, fold]
+            for j in range(others):
+                fold_sum[cell, fold, j] = to_count * fold_sums[cell, fold, j] * shrink[inputs + j]
+    return middle, scale, weight, unit, mean, scatter, products, fold_weight, fold_sum
 
-        store(weight, cell, mass)
-        store(unit, cell, one)
-        store(pure_error, cell, where(left, 1.0 / (own[-1, -1] * own[-1, -1]), 0.0))
-        store(trend, cell, explained)
-        store(observations, cell, seen)
-        for i in range(q + 2):
-            for j in range(q + 1):
-                product = every(0.0)
-                for row in range(q + 1):
-                    product += block[row, i] * block[row, j]
-                store(products[i, j], cell, product)
-                store(rows[j, i], cell, block[j, i])
-    return middle, (weight, unit, rows, products, pure_error, trend, observations)
+
+def dependent(design: Design) -> bool:
+    """Whether some mix of the covariates is constant, or a line in the inputs, in all the data.
+
+    Then the coefficients cannot be told apart.
+    """
+    inputs, covariates = len(design.x), len(design.scale) - 1
+    if not covariates:
+        return False
+    centred = np.column_stack([design.x.T, design.mean[1:-1].T])
+    centred -= np.average(centred, axis=0, weights=design.weight)
+    scatter = design.scatter.sum(axis=0)[:-1, :-1] + centred.T * design.weight @ centred
+    own, shared = scatter[inputs:, inputs:], scatter[inputs:, :inputs]
+    left = own - shared @ np.linalg.pinv(scatter[:inputs, :inputs]) @ shared.T
+    return bool(np.linalg.eigvalsh(left)[0] < SINGULAR * design.weight.sum())

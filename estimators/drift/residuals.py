@@ -13,9 +13,8 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.compiling import compiled, inlined
-from estimators.lanes import LANES, load, store
 from estimators.method import Rows
-from estimators.solver import dot, total
+from estimators.solver import dot
 
 LEAF_ROWS = 48
 """The fewest rows in a leaf. Fewer follow a sharper curve, and give noisier residuals."""
@@ -123,22 +122,23 @@ def residuals(rows: Rows, leaves: Leaves, sizes: np.ndarray) -> tuple[Floats, Fl
 def _standardise(values: Floats, members: np.ndarray, column: Floats) -> float:
     """Fill `column` with a leaf's values, at mean 0 and variance 1. Return their spread."""
     column, first = column[: len(members)], min(max(values[members[0]], -1e100), 1e100)
+    mean = 0.0
     for place in range(len(members)):
         # Taking away the first is exact for a constant, unlike the mean.
         column[place] = min(max(values[members[place]], -1e100), 1e100) - first
-    mean = total(column) / len(column)
-    for place in range(0, len(column), LANES):
-        store(column, place, load(column, place) - mean)
+        mean += column[place]
+    for place in range(len(column)):
+        column[place] -= mean / len(column)
     spread = math.sqrt(dot(column, column) / len(column))
-    for place in range(0, len(column) if spread > 0 else 0, LANES):
-        store(column, place, load(column, place) / spread)
+    for place in range(len(column) if spread > 0 else 0):
+        column[place] /= spread
     return spread
 
 
 @inlined
 def _multiply(first: Floats, second: Floats, product: Floats, length: int) -> None:
-    for place in range(0, length, LANES):
-        store(product, place, load(first, place) * load(second, place))
+    for place in range(length):
+        product[place] = first[place] * second[place]
 
 
 @inlined
@@ -152,5 +152,5 @@ def _sweep(columns: Floats, regressors: int, length: int) -> None:
         for later in range(pivot + 1, len(columns)):
             column = columns[later][:length]
             slope = dot(regressor, column) / squares
-            for place in range(0, length, LANES):
-                store(column, place, load(column, place) - slope * load(regressor, place))
+            for place in range(length):
+                column[place] -= slope * regressor[place]

@@ -9,34 +9,29 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.auto_regression.choice import fixed_plan
-from estimators.auto_regression.design import Design, design_of
-from estimators.auto_regression.evaluate import ESTIMATE, RESIDUAL_SD, SLOPE, SQUARED_BIAS, VARIANCE
-from estimators.auto_regression.grid import grid
-from estimators.auto_regression.method import (
-    AutoRegression,
-    degrees_for,
-    free_degrees,
-    quick_kernel,
-)
-from estimators.auto_regression.smoother import LONGEST, Smoother, smoother_for
-from estimators.auto_regression.support import unsupported
-from estimators.auto_regression.window import PEAK, new_window, weigh, weighted_sum
+from estimators.auto_regression.design import design_of
+from estimators.auto_regression.method import AutoRegression
+from estimators.auto_regression.reading import ESTIMATE, NOISE, SLOPE, SQUARED_BIAS, VARIANCE
+from estimators.auto_regression.spline_fit import SplineFit
 from estimators.cells import Cells
-from estimators.compiling import compiled
 from estimators.kernels import KERNELS
-from estimators.lanes import LANES, every, load, store
-from estimators.neighbors.ranks import ranked, spread
+from estimators.neighbors.local_fit import RESPONSE, local_fits
+from estimators.neighbors.ranks import pooled, ranked, spread
 from estimators.settings import Settings
 
-PIECES_PER_BANDWIDTH = 8
-"""The steps in which the kernel is integrated over the ranks. More is closer, and slower."""
+PIECES_PER_BANDWIDTH = (8, 3)
+"""The steps in which the kernel is integrated over the ranks, for one input and for two. More is
+closer, and slower."""
+LONGEST_REACH = 6.0
+"""The Gaussian kernel is cut at this many bandwidths, where it is 2e-8 of its peak."""
 TIED = 0.05
 """A cell with this share of the rows has the fit checked for blurred ties. Less is slower."""
 NARROWINGS = 8
 DENSITY_C = 0.3
 """The density behind a slope has a bandwidth of at most this times n^(-1/5). Less is noisier; more
 flattens the density."""
+FARTHEST = 30.0
+"""For that density, x is held within this many spans of its median."""
 
 
 class Neighbors(AutoRegression):
@@ -57,97 +52,95 @@ class Neighbors(AutoRegression):
 
 
 class RankFit:
-    """A fit with one bandwidth on the rank scale. An adaptive pilot gives its noise and bias."""
+    """A fit with one bandwidth on the rank scale. A spline, the pilot, gives its noise and bias."""
+
+    errors: tuple[float, float] | None = None
 
     def __init__(self, cells: Cells, settings: Settings) -> None:
-        self._data = design_of(cells, settings.period)
-        cells, self._scales = ranked(cells)
-        period, inputs = np.sign(settings.period), settings.inputs
-        kernel, free = quick_kernel(settings), free_degrees(settings)
+        self.design, inputs = design_of(cells, settings.period), settings.inputs
+        self._cells, self._scales = ranked(cells)
+        self._period, self._kernel = np.sign(settings.period), KERNELS[settings.kernel]
+        self._pilot = pilot = SplineFit(design_of(self._cells, self._period), None)
+        self._level = pilot.design.middle[-1]
 
         if settings.c is None:
-            self._pilot = chooser = smoother_for(cells, period, kernel, free)
-            if settings.degree is not None:
-                chooser = smoother_for(cells, period, kernel, degrees_for(settings))
-            degree, bandwidth = chooser.best[0], chooser.best[1] * chooser.frame.span
-            self.rates = self._pilot.rates
+            if settings.kernel == "gaussian":
+                self._kernel = KERNELS["biweight"]
+            # Spend as many degrees of freedom as the pilot does with an even stiffness. A kernel of
+            # degree 2 or 3 has about 3/2 of the peak of one of degree 0 or 1.
+            cubic = int(pilot.smooth.shares.argmax())
+            self._degree = 1 + 2 * cubic if settings.degree is None else settings.degree
+            peak = self._kernel.peak * (1.5 if self._degree > 1 else 1.0) * math.sqrt(2 * math.pi)
+            bandwidth = peak * pilot.smooth.bandwidths[self._degree // 2] * pilot.spans
+            self.rates: tuple[float, ...] = pilot.rates
         else:
             alpha = 1 / (inputs + 4) if settings.alpha is None else settings.alpha
             bandwidth = settings.c * self._scales[0].n ** -alpha
-            self._pilot = smoother_for(cells, period, kernel, free, bandwidth)
-            kernel = KERNELS[settings.kernel].code
-            degree = 1 if settings.degree is None else settings.degree
+            self._degree = 1 if settings.degree is None else settings.degree
             self.rates = 1 - inputs * alpha, 4 * alpha
 
-        self.freedom = self._pilot.freedom
-        self.bandwidth = self._pilot.confined(bandwidth * np.ones(inputs))
-        self._fit = self._fixed(cells, period, kernel, degree)
+        # Round a circle, a window must not meet itself.
+        widest = np.where(self._period, 0.5 / min(self._kernel.reach, 3.0), np.inf)
+        self._use(np.minimum(bandwidth, widest))
         if settings.c is None and inputs == 1 and cells.weight.max() > TIED * cells.weight.sum():
             # The width was chosen on mid-ranks, but ties are spread: the fit must not blur them.
             for _ in range(NARROWINGS):
-                if self._agrees_with_pilot(cells):
+                if self._agrees_with_pilot():
                     break
-                self.bandwidth = 0.6 * self.bandwidth
-                self._fit = self._fixed(cells, period, kernel, degree)
-        self._yang_stute = degree == 0 and inputs == 1
+                self._use(0.6 * self.bandwidth)
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
-        ranks = np.empty_like(points)
-        for axis, scale in enumerate(self._scales):
-            ranks[:, axis] = scale.of(points[:, axis])
-        results, pilot = self._fit.at(ranks, slope), self._pilot.at(ranks)
+        ranks = np.column_stack([s.of(x) for s, x in zip(self._scales, points.T, strict=True)])
+        reading = self._pilot.at(ranks)
+        fits, variance, mass = self._fit(self._data, ranks, self.bandwidth)
         # What the fit gives on average is what it makes of the pilot's curve.
-        expected = self._refitted(self._pilot.at(self._centroids)[ESTIMATE, :, 0]).at(ranks)[
-            ESTIMATE
-        ]
-        if self._yang_stute:
-            inside = self._kernel_mass(ranks)[:, None]
-            results[ESTIMATE] *= inside
-            results[VARIANCE] *= inside**2
-            expected *= inside
-        results[SQUARED_BIAS] = (expected - pilot[ESTIMATE]) ** 2 + pilot[SQUARED_BIAS]
-        results[RESIDUAL_SD] = pilot[RESIDUAL_SD]
-        for axis in range(ranks.shape[1] if slope else 0):
-            results[SLOPE + axis, :, 0] *= self._density(ranks, axis)
-        results[:, unsupported(*self._data, points)] = np.nan
-        return results
+        estimate, expected = fits[0] + self._level
+        if self._degree == 0 and len(self._scales) == 1:
+            # Yang and Stute do not divide by the kernel's mass, which is 1/2 at either end.
+            inside = mass * self._kernel.peak / (self.bandwidth[0] * self._scales[0].n)
+            estimate, expected, variance = (
+                inside * estimate,
+                inside * expected,
+                inside**2 * variance,
+            )
+        reading[SQUARED_BIAS] = (expected - reading[ESTIMATE]) ** 2
+        reading[ESTIMATE], reading[VARIANCE] = estimate, variance
+        if slope:
+            fits = self._fit(self._data, ranks, self.bandwidth, slope=True)[0]
+            for axis in range(len(self._scales)):
+                reading[SLOPE + axis] = fits[1 + axis, 0] * self._density(ranks, axis)
+        return reading
 
-    def grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        return grid(*self._data, lower, upper)
+    def _use(self, bandwidth: Floats) -> None:
+        """Lay out the data as finely as this bandwidth needs."""
+        self.bandwidth, cells, inputs = bandwidth, self._cells, len(bandwidth)
+        step = bandwidth / PIECES_PER_BANDWIDTH[inputs - 1]
+        if inputs == 1:
+            weight, mean, cell = spread(cells, step[0])
+            # The pieces of a cell share its mean, which may be steadier than the kernel's.
+            lengths = np.maximum((cells.high - cells.low)[cell, 0], 1e-300)
+            steadier = np.minimum(bandwidth[0] / self._kernel.roughness, lengths) / lengths
+        else:
+            (weight, mean), steadier = pooled(cells, step), np.ones(1)
+        self._x = np.ascontiguousarray(mean[:, :inputs])
+        pilot, weight = self._pilot.at(self._x)[:, 0], weight * (self._scales[0].n / weight.sum())
+        noise = self._pilot.smooth.dependence * steadier * pilot[NOISE] / weight
+        means = mean[:, inputs] - self._level, pilot[ESTIMATE] - self._level
+        self._data = np.array([weight, noise, *means])
 
-    def _fixed(self, cells: Cells, period: Floats, kernel: int, degree: int) -> Smoother:
-        fit = self._pilot if len(period) == 2 else self._on_uniform_design(cells, period)
-        plan = fixed_plan(self.bandwidth / fit.frame.span)
-        return fit._replace(kernel=kernel, degrees=np.array([degree]), plan=plan, unseen=0.0)
+    def _fit(self, data: Floats, ranks: Floats, bandwidth: Floats, slope: bool = False) -> tuple:
+        """A local constant has no slope, so a line stands in where one is wanted."""
+        kernel = self._kernel.code, min(self._kernel.reach, LONGEST_REACH)
+        degree, parts = max(self._degree, int(slope)), 1 + slope * len(bandwidth)
+        return local_fits(self._x, data, ranks, bandwidth, self._period, kernel, degree, parts)
 
-    def _agrees_with_pilot(self, cells: Cells) -> bool:
-        """Whether the two fits differ at the data by no more than their noise."""
-        ranks = np.ascontiguousarray(cells.mean[:, :1])
-        ours, pilot = self._fit.at(ranks)[:, :, 0], self._pilot.at(ranks)[:, :, 0]
-        excess = (ours[ESTIMATE] - pilot[ESTIMATE]) ** 2 - pilot[VARIANCE]
-        return bool(np.nansum(cells.weight * excess) <= 0)
-
-    def _on_uniform_design(self, cells: Cells, period: Floats) -> Smoother:
-        pieces, cell = spread(cells, self.bandwidth[0] / PIECES_PER_BANDWIDTH)
-        design, frame = design_of(pieces, period)
-        # The pieces of a cell share its mean, which is steadier than a narrower kernel's would be.
-        lengths = np.maximum((cells.high - cells.low)[:, 0], 1e-300)
-        steadier = np.minimum(2 * math.sqrt(math.pi) * self.bandwidth[0], lengths) / lengths
-        variance = (self._pilot.variance * steadier)[cell]
-        return self._pilot._replace(design=design, frame=frame, variance=variance)
-
-    @property
-    def _centroids(self) -> Floats:
-        design, frame = self._fit.design, self._fit.frame
-        return np.ascontiguousarray(frame.median + frame.span * design.x.T)
-
-    def _refitted(self, values: Floats) -> Smoother:
-        """The same fit, to other values than y at the centroids."""
-        design, frame = self._fit.design, self._fit.frame
-        products, middle = design.products.copy(), np.zeros(1)
-        products[-1, 0] = np.where(np.isfinite(values), design.weight * values, 0.0)
-        design, frame = design._replace(products=products), frame._replace(middle=middle)
-        return self._fit._replace(design=design, frame=frame)
+    def _agrees_with_pilot(self) -> bool:
+        """Whether the two fits differ at the data by no more than the pilot's error."""
+        ranks = np.ascontiguousarray(self._cells.mean[:, :1])
+        ours = self._fit(self._data, ranks, self.bandwidth)[0][0, 0] + self._level
+        pilot = self._pilot.at(ranks)[:, 0]
+        excess = (ours - pilot[ESTIMATE]) ** 2 - pilot[VARIANCE]
+        return bool(np.nansum(self._cells.weight * excess) <= 0)
 
     def _density(self, ranks: Floats, axis: int) -> Floats:
         """An input's density, as 1 over the slope of x on its rank.
@@ -155,29 +148,12 @@ class RankFit:
         The fit is that of y, so that the noise of the ranks cancels in the chain rule, but no wider
         than suits a density.
         """
-        scale, frame = self._scales[axis], self._data[1]
-        x = scale.quantile(self._centroids[:, axis]) - frame.median[axis]
-        farthest = LONGEST * frame.span[axis]
-        fit = self._refitted(np.clip(x, -farthest, farthest))
+        scale, strips = self._scales[axis], self.design.strips[axis]
+        x = (scale.quantile(self._x[:, axis]) - strips.median) / strips.span
+        data = np.vstack([self._data[:RESPONSE], np.clip(x, -FARTHEST, FARTHEST)])
         narrowing = min(DENSITY_C * scale.n**-0.2 / self.bandwidth[axis], 1.0)
-        fit = fit._replace(plan=fixed_plan(narrowing * fit.plan.bandwidth))
-        slope = fit.at(ranks, slope=True)[SLOPE + axis, :, 0]
-        known = slope > 1e-9 * frame.span[axis]
-        return np.divide(1, slope, out=np.full(len(slope), np.nan), where=known)
-
-    def _kernel_mass(self, ranks: Floats) -> Floats:
-        """The mean of K_h(F_n(X_i) - F_n(x)): 1 inside, and 1/2 at either end."""
-        fit = self._fit
-        places = (ranks[:, 0] - fit.frame.median) / fit.frame.span
-        sums = _kernel_sums(fit.design, fit.kernel, fit.plan.bandwidth[0], places)
-        return sums * PEAK[fit.kernel] / (self.bandwidth[0] * fit.design.weight.sum())
-
-
-@compiled
-def _kernel_sums(design: Design, kernel: int, bandwidth: float, places: Floats) -> Floats:
-    window, sums = new_window(design, 0), np.empty(len(places))
-    window.bandwidth[0] = every(bandwidth)
-    for place in range(0, len(places), LANES):
-        window.point[0] = load(places, place)
-        store(sums, place, weighted_sum(window, design.weight, weigh(design, kernel, window)))
-    return sums
+        fits = self._fit(data, ranks, narrowing * self.bandwidth, slope=True)[0]
+        slope = fits[1 + axis, 0]
+        return np.divide(
+            1 / strips.span, slope, out=np.full(len(slope), np.nan), where=slope > 1e-9
+        )

@@ -4,7 +4,6 @@ Rows are never ranked as they arrive, since a rank is known only once the stream
 strip takes the interval of ranks that the weight before and in it marks out.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,13 @@ def ranked(cells: Cells) -> tuple[Cells, list[Ranks]]:
         Ranks(*_rank(cells.weight, cells.weight2, cells.slot, axis, mean, low, high))
         for axis in range(low.shape[1])
     ]
-    return cells._replace(mean=mean, low=low, high=high), scales
+    # Within a strip the ranks are uniform, so their variance is its length squared over 12.
+    inputs, stretch = low.shape[1], np.ones(mean.shape)
+    variance = np.diagonal(cells.scatter, axis1=1, axis2=2)[:, :inputs] / cells.weight[:, None]
+    sd = np.sqrt(12 * variance)
+    stretch[:, :inputs] = np.divide(high - low, sd, out=np.zeros(sd.shape), where=sd > 1e-100)
+    scatter = cells.scatter * stretch[:, :, None] * stretch[:, None, :]
+    return cells._replace(mean=mean, scatter=scatter, low=low, high=high), scales
 
 
 @compiled
@@ -82,8 +87,8 @@ def _rank(
     return values[:knots], ranks[:knots], n
 
 
-def spread(cells: Cells, width: float) -> tuple[Cells, NDArray[np.intp]]:
-    """Ranked one-input cells cut into pieces of at most `width`, and the cell of each piece.
+def spread(cells: Cells, width: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    """Ranked one-input cells cut into pieces of at most `width`: their weights, means and cells.
 
     This makes the design uniform. Tied observations share their mean y over their whole interval;
     elsewhere y follows the cell's own line.
@@ -91,39 +96,20 @@ def spread(cells: Cells, width: float) -> tuple[Cells, NDArray[np.intp]]:
     lengths = cells.high[:, 0] - cells.low[:, 0]
     counts = np.maximum(np.ceil(lengths / max(width, FINEST_PIECE)), 1).astype(np.intp)
     cell = np.arange(len(counts)).repeat(counts)
-    mean, low, high = _pieces(cells.weight, cells.mean, cells.scatter, lengths, counts, len(cell))
-    return cells._replace(
-        weight=(cells.weight / counts)[cell],
-        weight2=(cells.weight2 / counts)[cell],
-        mean=mean,
-        scatter=np.zeros((len(cell), 2, 2)),
-        low=low,
-        high=high,
-        slot=np.arange(len(cell))[:, None],
-    ), cell
+    along = (np.arange(len(cell)) + 0.5 - (counts.cumsum() - counts)[cell]) / counts[cell] - 0.5
+    spread_x, with_y = cells.scatter[:, 0].T
+    slope = np.divide(with_y, spread_x, out=np.zeros(len(counts)), where=spread_x > 0)
+    mean, offset = cells.mean[cell], along * lengths[cell]
+    mean[:, 0] += offset
+    mean[:, 1] += offset * slope[cell]
+    return (cells.weight / counts)[cell], mean, cell
 
 
-@compiled
-def _pieces(
-    weight: Floats,
-    mean: Floats,
-    scatter: Floats,
-    lengths: Floats,
-    counts: NDArray[np.intp],
-    total: int,
-) -> tuple[Floats, Floats, Floats]:
-    """The mean, low and high of each piece."""
-    centres, low, high = np.empty((total, 2)), np.empty((total, 1)), np.empty((total, 1))
-    piece = 0
-    for cell in range(len(counts)):
-        # A uniform variable's range is the root of 12 times its standard deviation.
-        size = math.sqrt(scatter[cell, 0, 0]) * math.sqrt(weight[cell] / 12)
-        rise = scatter[cell, 0, 1] / size if size > 0 else 0.0
-        half = lengths[cell] / counts[cell] / 2
-        for step in range(counts[cell]):
-            along = (step + 0.5) / counts[cell] - 0.5
-            centres[piece, 0] = centre = mean[cell, 0] + along * lengths[cell]
-            centres[piece, 1] = mean[cell, 1] + along * rise
-            low[piece, 0], high[piece, 0] = centre - half, centre + half
-            piece += 1
-    return centres, low, high
+def pooled(cells: Cells, widths: Floats) -> tuple[Floats, Floats]:
+    """Ranked two-input cells joined into boxes of those widths: their weights and means."""
+    steps = np.maximum(widths, FINEST_PIECE)
+    first, last = (cells.mean[:, :2] / steps).astype(np.int64).T
+    box = np.unique(first * (last.max() + 1) + last, return_inverse=True)[1]
+    weight = np.bincount(box, cells.weight).astype(float)
+    sums = [np.bincount(box, cells.weight * column) for column in cells.mean.T]
+    return weight, np.column_stack(sums) / weight[:, None]

@@ -1,0 +1,54 @@
+"""The default fit: the spline of `smoother.py`, read directly or through its nodes."""
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.auto_regression import between
+from estimators.auto_regression.design import Design
+from estimators.auto_regression.reading import ESTIMATE, SLOPE, VARIANCE, read
+from estimators.auto_regression.smoother import smooth
+from estimators.auto_regression.support import OVERHANG
+
+ORDER = 2.4
+"""The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A smooth curve's order is
+3, but kinks and early counts hold it back."""
+
+
+class SplineFit:
+    """The curve through a design. `degree` is that of the polynomials that go unpenalised."""
+
+    def __init__(self, design: Design, degree: int | None) -> None:
+        inputs = len(design.x)
+        self.design, self._degree = design, degree
+        self.smooth = smooth(design, np.array([2, 3] if degree is None else [degree + 1]))
+        self.spans = np.array([strips.span for strips in design.strips[:inputs]])
+        self.bandwidth = self.smooth.bandwidths[0] * self.spans
+        self.rates: tuple[float, ...] = (2 * ORDER / (2 * ORDER + inputs),) * 2
+        self.errors: tuple[float, float] | None = None
+        self._nodes = None
+        if inputs == 1:
+            self._nodes = between.nodes_of(design, read(design, self.smooth, design.x))
+            self.errors = between.mean_variance(*self._nodes, design.weight, design.extent), 0.0
+
+    def at(self, points: Floats, slope: bool = False) -> Floats:
+        if slope and self._degree == 0:  # It is too rough to have a slope, so degree 1 stands in.
+            return SplineFit(self.design, 1).at(points, slope)
+        places = self.design.placed(points)
+        if self._nodes is None:
+            reading = read(self.design, self.smooth, places)
+            if len(self.design.scale) == 1:
+                self._restrain(reading)
+        else:
+            reading = between.interpolate(*self._nodes, places[0])
+        if slope:
+            reading[SLOPE:] /= self.spans[:, None, None]
+        return reading
+
+    def _restrain(self, reading: Floats) -> None:
+        """Towards an empty corner a surface may run off. Keep it near the range of the cells."""
+        means = self.design.middle[-1] + self.design.scale[-1] * self.design.mean[-1]
+        margin = OVERHANG * np.ptp(means)
+        held = reading[ESTIMATE].clip(means.min() - margin, means.max() + margin)
+        reading[VARIANCE] += (held - reading[ESTIMATE]) ** 2
+        reading[SLOPE:] *= held == reading[ESTIMATE]
+        reading[ESTIMATE] = held

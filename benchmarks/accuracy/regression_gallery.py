@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from benchmarks.accuracy.regression_pairs import pairs
 from benchmarks.accuracy.regression_real import DATA, REAL
 from benchmarks.accuracy.regression_shapes import HELD_OUT, POWER, SINE, TUNED, WAVE, Function
 from estimators import NearestNeighbor, Regression, VaryingCoefficient
@@ -20,6 +21,7 @@ def gallery(directory: Path) -> None:
     rng = np.random.default_rng(0)
     _known_curves(directory / "regression.png", rng)
     _awkward(directory / "regression-awkward.png", rng)
+    _pairs(directory)
     if DATA.is_dir():
         _real(directory / "regression-real.png")
 
@@ -95,6 +97,15 @@ def _awkward(path: Path, rng: np.random.Generator) -> None:
         _draw(next(axes), title, NearestNeighbor(**settings), x, y, truth=POWER.truth)
     _draw(next(axes), "NearestNeighbor, two inputs", NearestNeighbor(), *WAVE.sample(10**4, rng))
     figure.savefig(path, dpi=90)
+
+
+def _pairs(directory: Path) -> None:
+    every = list(pairs())
+    for page, start in enumerate(range(0, len(every), 24), 1):
+        figure, panels = _panels(6, 4)
+        for axes, pair in zip(panels.flat, every[start:], strict=False):
+            _draw(axes, pair.title, Regression(), pair.x, pair.y)
+        figure.savefig(directory / f"regression-pairs-{page}.png", dpi=90)
 
 
 def _real(path: Path) -> None:

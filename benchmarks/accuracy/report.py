@@ -25,7 +25,8 @@ class Figure(NamedTuple):
 
     @property
     def met(self) -> bool:
-        return bool(self.low <= self.value <= self.high)
+        unlimited = self.low == -math.inf and self.high == math.inf
+        return unlimited or bool(self.low <= self.value <= self.high)
 
 
 TOPICS = {

@@ -106,7 +106,7 @@ def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: 
     if share and period:
         edges = np.linspace(floor, ceiling, bins + 1)
     elif share:
-        scales = candidate_scales(spans.starts, spans.stops, levelled.weight, rows)
+        scales = candidate_scales(spans.starts, spans.stops, levelled.weight, max(rows, counted))
         start, stop = _without_strays(rest.low, rest.high, rest.weight, *scales[-1])
         if stop - start < len(rest.low):
             spiked[(strips.low < rest.low[start]) | (strips.low > rest.low[stop - 1])] = 1.0

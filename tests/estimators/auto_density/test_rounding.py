@@ -152,3 +152,8 @@ def test_merged_shards_keep_their_detail(rng):
         merged.merge(fitted(shard))
     grid = np.linspace(0, 4, 81)
     assert merged.predict(grid) == pytest.approx(fitted(x).predict(grid), abs=0.005)
+
+
+def test_a_small_skewed_sample_with_copies_keeps_a_bent_scale(rng):
+    density = fitted(np.repeat(rng.lognormal(0, 2, 25), 2))
+    assert density.snapshot(at=[30.0]).upper[0] < 0.05 * density.predict([0.2])[0]

@@ -85,8 +85,10 @@ class Estimator:
 
     def set_aside(self) -> tuple[int, list[SetAside]]:
         """A snapshot's `set_aside` and `set_aside_values`, without the cost of a fit."""
-        screen = self._reading().screen
-        return screen.dropped, screen.dropped_values()
+        if preview := self._settled():
+            return preview.set_aside()
+        screen, misdated = self._reading().screen, self._timeline.waiting if self._timeline else 0
+        return screen.dropped + misdated, screen.dropped_values()
 
     def predict(self, points: ArrayLike, derivative: int = 0) -> Floats:
         """The estimate at (m,) or (m, inputs) points; NaN where there is no data to speak from.
@@ -116,7 +118,7 @@ class Estimator:
             places = None if reading.settings.at is None else reading.settings.at.copy()
         else:
             reading, places = self._reading_at("at", at)
-        settings, method, monitor, screen = reading
+        (settings, method, monitor, _), (set_aside, set_aside_values) = reading, self.set_aside()
         if places is None:
             curve = method.curve(None)
             places = curve.points
@@ -143,8 +145,8 @@ class Estimator:
             quantiles=None
             if quantiles is None
             else dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
-            set_aside=screen.dropped,
-            set_aside_values=screen.dropped_values(),
+            set_aside=set_aside,
+            set_aside_values=set_aside_values,
             drift=drift,
         )
 

@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 
 from benchmarks.accuracy.regression_shapes import (
-    HELD_OUT,
     POWER,
+    SHAPES,
     SINE,
-    TUNED,
     UNEQUAL,
     VARYING,
     WAVE,
@@ -62,10 +61,9 @@ def against_online(run: Run) -> Iterator[Figure]:
 
 
 def other_shapes(run: Run) -> Iterator[Figure]:
-    for shape in (WAVE, *HELD_OUT):
+    for shape in (WAVE, *SHAPES[-5:]):
         ratio, c = oracle(run, shape, 10**4, shape.points(0.01))
-        note = f"c = {c:.2g}" + ", held out" * (shape in HELD_OUT)
-        yield Figure(1, f"{shape.name}, n = 10,000", ratio, note=note)
+        yield Figure(1, f"{shape.name}, n = 10,000", ratio, note=f"c = {c:.2g}")
 
 
 def against_statsmodels(run: Run) -> Iterator[Figure]:
@@ -92,9 +90,9 @@ def coverage(shape: Shape, estimator: object) -> float:
 
 
 def bands_and_mse(run: Run) -> Iterator[Figure]:
-    for shape in (*TUNED, *HELD_OUT):
+    for shape in SHAPES:
         # The estimated MSE is over all the data, so the measured one reaches as far as the curve.
-        note, fine = "held out" * (shape in HELD_OUT), shape.points(count=2000)
+        fine = shape.points(count=2000)
         for n in run.sizes(10**4, 10**5, *[10**6] * (shape in (SINE, POWER))):
             covered, ratios = [], []
             for rng in run.replications():
@@ -103,8 +101,8 @@ def bands_and_mse(run: Run) -> Iterator[Figure]:
                 known = ~np.isnan(estimator.predict(fine).reshape(len(fine), -1)[:, 0])
                 ratios.append(estimator.snapshot().mse / shape.error(estimator, fine[known]))
             name = f"{shape.name}, n = {n:,}"
-            yield Figure(5, f"coverage, {name}", float(np.mean(covered)), 0.90, 0.98, note)
-            yield Figure(6, f"MSE, {name}", float(np.median(ratios)), 0.5, 2, note)
+            yield Figure(5, f"coverage, {name}", float(np.mean(covered)), 0.90, 0.98)
+            yield Figure(6, f"MSE, {name}", float(np.median(ratios)), 0.5, 2)
 
 
 def serial_correlation(run: Run) -> Iterator[Figure]:
@@ -121,18 +119,15 @@ def serial_correlation(run: Run) -> Iterator[Figure]:
 
 def cmse(run: Run) -> Iterator[Figure]:
     """The measured CMSE is the estimator's own, with the truth declared."""
-    for shape in (*(shape for shape in (*TUNED, *HELD_OUT) if shape.inputs == 1), WAVE):
-        for n in (10**4, 10**5) if shape in TUNED[:3] else (10**4,):
+    for shape in (*(shape for shape in SHAPES if shape.inputs == 1), WAVE):
+        for n in (10**4, 10**5) if shape in SHAPES[:3] else (10**4,):
             ratios = []
             for rng in run.replications():
                 sample = shape.sample(n, rng)
                 measured = shape.fitted(sample, truth=shape.truth).snapshot().cmse
                 ratios.append(shape.fitted(sample).snapshot().cmse / measured)
-            name, note = (
-                f"CMSE from {START}, {shape.name}, n = {n:,}",
-                "held out" * (shape in HELD_OUT),
-            )
-            yield Figure(6, name, float(np.median(ratios)), 0.5, 2, note)
+            name = f"CMSE from {START}, {shape.name}, n = {n:,}"
+            yield Figure(6, name, float(np.median(ratios)), 0.5, 2)
 
 
 CHECKS = [

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.accuracy.regression_pairs import pairs
 from benchmarks.accuracy.regression_real import DATA, REAL
-from benchmarks.accuracy.regression_shapes import HELD_OUT, POWER, SINE, TUNED, WAVE, Function
+from benchmarks.accuracy.regression_shapes import POWER, SHAPES, SINE, WAVE, Function
 from estimators import NearestNeighbor, Regression, VaryingCoefficient
 from estimators.arrays import Floats
 
@@ -58,7 +58,7 @@ def _draw(
 
 
 def _known_curves(path: Path, rng: np.random.Generator) -> None:
-    shapes = [*TUNED[:3], *TUNED[5:], *HELD_OUT]
+    shapes = [*SHAPES[:3], *SHAPES[5:]]
     figure, panels = _panels(len(shapes[::2]), 2 * len(SIZES))
     for row, shape in zip(panels.reshape(-1, len(SIZES)), shapes, strict=False):
         for axes, n in zip(row, SIZES, strict=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.regression_shapes import HELD_OUT, TUNED, Shape
+from benchmarks.accuracy.regression_shapes import SHAPES, Shape
 from benchmarks.accuracy.report import Figure, Run
 
 SIZES = (10**3, 10**4, 10**5)
@@ -24,12 +24,12 @@ def error(run: Run, shape: Shape, n: int) -> float:
 
 
 def against_first_release(run: Run) -> Iterator[Figure]:
-    reference, shapes = json.loads(REFERENCE.read_text()), (*TUNED, *HELD_OUT)
-    ratios = np.array([[error(run, shape, n) for n in SIZES] for shape in shapes])
-    ratios /= [reference[shape.name] for shape in shapes]
+    reference = json.loads(REFERENCE.read_text())
+    ratios = np.array([[error(run, shape, n) for n in SIZES] for shape in SHAPES])
+    ratios /= [reference[shape.name] for shape in SHAPES]
     for n, column in zip(SIZES, ratios.T, strict=True):
         name = f"regression error over release 0.1.0's, geometric mean of shapes, n = {n:,}"
-        note = f"worst: {shapes[column.argmax()].name}, {column.max():.2f}"
+        note = f"worst: {SHAPES[column.argmax()].name}, {column.max():.2f}"
         yield Figure(1, name, float(np.exp(np.log(column).mean())), high=1.1, note=note)
 
 

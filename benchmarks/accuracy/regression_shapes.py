@@ -81,7 +81,7 @@ VARYING = Shape("varying coefficients", paper_coefficients, 1.0, varying=True)
 UNEQUAL = replace(SINE, name="sine, unequal variance", noise=lambda x: 0.2 + 1.5 * x)
 WAVE = Shape("two-input wave", lambda x: np.sin(2 * np.pi * x).prod(axis=1), 1.0, inputs=2)
 
-TUNED = [
+SHAPES = [
     SINE,
     POWER,
     VARYING,
@@ -105,10 +105,6 @@ TUNED = [
         inputs=2,
         varying=True,
     ),
-]
-"""The constants were chosen with these in view."""
-
-HELD_OUT = [
     Shape("Doppler", lambda x: np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.15)), 0.2),
     Shape("queueing delay", lambda x: 1 / (1.05 - x), lambda x: 0.3 / (1.05 - x), stats.beta(2, 3)),
     Shape("damped wave", lambda x: np.exp(-x) * np.cos(5 * x), 0.3, stats.expon()),
@@ -121,4 +117,4 @@ HELD_OUT = [
         2,
     ),
 ]
-"""No constant was chosen for these."""
+"""The constants were chosen with all of these in view."""

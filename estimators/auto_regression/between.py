@@ -97,11 +97,12 @@ def interpolate(x: Floats, known: Floats, doubt: Floats, period: float, places: 
             reading[ESTIMATE, curve, point] = known[ESTIMATE, curve, node] + change
             reading[SLOPE, curve, point] = slope / width
             for part in (VARIANCE, NOISE, FREEDOM):
-                start, change = known[part, curve, node], known[part, curve, following]
-                change -= start
-                # Past the ends the error goes on growing, if it was.
-                growing = part == VARIANCE and (along - s) * change > 0
-                reading[part, curve, point] = start + (along if growing else s) * change
+                start, end = known[part, curve, node], known[part, curve, following]
+                reading[part, curve, point] = start + s * (end - start)
+                if part == VARIANCE and (along - s) * (end - start) > 0:
+                    # Past the ends the standard error goes on growing, if it was.
+                    start, end = math.sqrt(start), math.sqrt(end)
+                    reading[part, curve, point] = (start + along * (end - start)) ** 2
             reading[VARIANCE, curve, point] += 4 * s * (1 - s) * doubt[curve, node]
     return reading
 

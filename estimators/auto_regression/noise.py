@@ -50,7 +50,7 @@ def fit_log_variance(
         # Where heavy tails meet few rows, the curve would bend to a large residual that the smooth
         # variance passes over. So a knot keeps the more of its excess, the more that is the case.
         kurtosis, rows = dispersion - 2, weights[knot] * dispersion
-        excess = max(means[knot] * math.exp(-log_variance[knot]) - 1, 0.0)
+        excess = max(means[knot] * math.exp(-log_variance[knot]) - 1, 0.0) * min(rows, 1.0)
         log_variance[knot] += math.log1p(excess * kurtosis / (kurtosis + rows))
     return Spline(log_variance, spline.covariance, spline.curves)
 

@@ -1,11 +1,14 @@
 """A fitted spline at given points, in the user's units: its value, its slopes and its errors."""
 
+import math
+
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.auto_regression import noise
 from estimators.auto_regression.design import Design
 from estimators.auto_regression.smoother import Smooth
+from estimators.auto_regression.support import OVERHANG
 from estimators.compiling import compiled, inner
 from estimators.splines.basis import Terms, terms_at
 from estimators.splines.fitting import Spline, covariances_at, values_at
@@ -54,6 +57,28 @@ def read(design: Design, smooth: Smooth, places: Floats) -> Floats:
             for axis in range(inputs):
                 reading[SLOPE + axis, j, k] = values[1 + axis, j, k]
     return reading
+
+
+@compiled
+def restrain(reading: Floats, mean: Floats, scatter: Floats, weight: Floats, units: tuple) -> None:
+    """Keep a reading of one curve near the range of y, as the cells' means and scatters show it.
+
+    Where the data weigh little, as in an empty corner or a faded past, a spline may run off.
+    `units` are y's middle and scale.
+    """
+    (middle, scale), low, high = units, math.inf, -math.inf
+    for cell in range(len(weight)):
+        reach = math.sqrt(3 * scatter[cell, -1, -1] / weight[cell])  # As if y were uniform there.
+        low, high = min(low, mean[-1, cell] - reach), max(high, mean[-1, cell] + reach)
+    margin = OVERHANG * (high - low)
+    low, high = middle + scale * (low - margin), middle + scale * (high + margin)
+    for k in range(reading.shape[2]):
+        estimate = reading[ESTIMATE, 0, k]
+        if estimate < low or estimate > high:
+            reading[ESTIMATE, 0, k] = held = min(max(estimate, low), high)
+            reading[VARIANCE, 0, k] += (held - estimate) ** 2
+            for part in range(SLOPE, len(reading)):
+                reading[part, 0, k] = 0.0
 
 
 @inner

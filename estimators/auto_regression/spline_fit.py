@@ -5,9 +5,8 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.auto_regression import between
 from estimators.auto_regression.design import Design
-from estimators.auto_regression.reading import ESTIMATE, SLOPE, VARIANCE, read
+from estimators.auto_regression.reading import SLOPE, read, restrain
 from estimators.auto_regression.smoother import smooth
-from estimators.auto_regression.support import OVERHANG
 
 ORDER = 2.4
 """The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A smooth curve's order is
@@ -33,22 +32,14 @@ class SplineFit:
     def at(self, points: Floats, slope: bool = False) -> Floats:
         if slope and self._degree == 0:  # It is too rough to have a slope, so degree 1 stands in.
             return SplineFit(self.design, 1).at(points, slope)
-        places = self.design.placed(points)
+        design, places = self.design, self.design.placed(points)
         if self._nodes is None:
-            reading = read(self.design, self.smooth, places)
-            if len(self.design.scale) == 1:
-                self._restrain(reading)
+            reading = read(design, self.smooth, places)
         else:
             reading = between.interpolate(*self._nodes, places[0])
+        if len(design.scale) == 1:
+            units = design.middle[0], design.scale[0]
+            restrain(reading, design.mean, design.scatter, design.weight, units)
         if slope:
             reading[SLOPE:] /= self.spans[:, None, None]
         return reading
-
-    def _restrain(self, reading: Floats) -> None:
-        """Towards an empty corner a surface may run off. Keep it near the range of the cells."""
-        means = self.design.middle[-1] + self.design.scale[-1] * self.design.mean[-1]
-        margin = OVERHANG * np.ptp(means)
-        held = reading[ESTIMATE].clip(means.min() - margin, means.max() + margin)
-        reading[VARIANCE] += (held - reading[ESTIMATE]) ** 2
-        reading[SLOPE:] *= held == reading[ESTIMATE]
-        reading[ESTIMATE] = held

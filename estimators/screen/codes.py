@@ -22,6 +22,7 @@ def _all_codes() -> Floats:
     for digits in range(4, 10):  # Surveys and networks that need several codes take these too.
         codes += [sign * float(digit * digits) for digit in "78" for sign in (1, -1)]
         codes += [2.0 - 10**digits, 3.0 - 10**digits]
+    codes += [2.0**bits - 1 for bits in (10, 12, 14, 18, 20, 48)]  # Converters and counters.
     for bits in (16, 24, 32, 64):
         half = 2.0 ** (bits - 1)
         for end in (2 * half - 1, half - 1, 1 - half, -half):

@@ -182,3 +182,10 @@ def test_a_clock_of_format_1_knows_its_present():
     curve.update(X[:10], X[:10] + 0.05, time=3600 + np.arange(10))
     np.testing.assert_allclose(curve.predict(AT), before, atol=0.02)
     assert from_bytes(curve.to_bytes()).n == entry["n"] + 215
+
+
+def test_a_row_whose_time_is_not_believed_shows_as_set_aside():
+    time, density = 1.7e9 + np.arange(1000.0), Density(half_life="1min")
+    time[500] += 86_400
+    density.update(np.random.default_rng(0).normal(size=1000), time=time)
+    assert (density.n, density.snapshot().set_aside, density.set_aside()) == (1000, 1, (1, []))

@@ -46,11 +46,12 @@ def dependence_of(
 ) -> Dependence:
     """From the residuals of a fit with this `precision` and `factor`, and the noise's variance."""
     weight, unit, (parts, count) = design.weight, design.unit, left.folds.shape
-    found = freedom = TRUST
+    between = between_freedom = TRUST
+    found = freedom = 0.0
     trusted, expected, spent = np.zeros(count), 0.0, 0.0
     for cell in range(count):
-        found += left.between[cell] ** 2 / variance[cell]
-        freedom += unit[cell] * (1 - left.leverage[cell])
+        between += left.between[cell] ** 2 / variance[cell]
+        between_freedom += unit[cell] * (1 - left.leverage[cell])
         usual = variance[cell] + left.trend[cell]
         squares, means, independent, used = 0.0, 0.0, 0.0, 0
         for fold in range(parts):
@@ -73,7 +74,9 @@ def dependence_of(
     extra = _smoothed(design, left.folds, trusted, terms, factor) / expected - 1 if spent else 0.0
     chance = CHANCE * math.sqrt(2 / max(spent, 1.0))
     correlation = 1 + CAUTION * (extra - chance**2 / extra) if extra > chance else 1.0
-    return Dependence(max(found / freedom, 1.0), correlation)
+    # Folds may differ alike in every cell, as when y is sorted, and that leaves the means steady.
+    repetition = min((between + found) / (between_freedom + freedom), between / between_freedom)
+    return Dependence(max(repetition, 1.0), correlation)
 
 
 @inner

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.circular import DIRECTIONS, opposite_median
 from estimators.intake import wrapped
 from estimators.points.layout import layout_of
 from estimators.settings import Settings
@@ -87,3 +88,12 @@ def cumulative(axis: Floats, density: Floats, below: float, above: float) -> Flo
     area = np.concatenate([[0.0], np.cumsum(np.diff(axis) * (density[1:] + density[:-1]))])
     share = area / area[-1]
     return np.maximum.accumulate(np.clip(below * (1 - share) + (1 - above) * share, 0.0, 1.0))
+
+
+def circular_quantiles(axis: Floats, shares: Floats, probabilities: Floats) -> Floats:
+    """Quantiles that start opposite the median, from the CDF along one whole turn."""
+    lower, period = axis[0], axis[-1] - axis[0]
+    places = np.linspace(lower, lower + period, DIRECTIONS + 1)
+    weights = np.diff(np.interp(places, axis, shares))
+    start = opposite_median((places[1:] + places[:-1]) / 2, weights, lower, period)
+    return np.interp((np.interp(start, axis, shares) + probabilities) % 1, shares, axis)

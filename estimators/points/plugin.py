@@ -23,6 +23,11 @@ RANGE = (0.01, 2.0)
 WIDEST = 0.25
 """It rises above its start only while h is under this share of the spread. Wider kernels flatten
 the pilot along with the estimate, and so hide the bias that should narrow them."""
+TIED = 3
+"""So many equal values in the sample are a tie. Four ties are rounding, and a value that is over
+this many times as common as the fourth commonest is an atom."""
+BRIDGE = 0.7
+"""Kernels this many steps wide add up to a level line across evenly spaced values."""
 REGRESSION_START = 0.6
 """A regression starts narrower than that reference: early bias lasts longer than early variance."""
 ABSURD = 1e9
@@ -38,11 +43,41 @@ def reference(settings: Settings) -> float:
     return theory.optimal_c(curvature, theory.roughness(settings.kernel, p), p)
 
 
-def spread(layout: Layout, x: Floats) -> Floats:
+def spread(layout: Layout, x: Floats, weights: Floats) -> Floats:
     """A robust standard deviation of each input. Where a sample has none, that of the points."""
-    low, high = np.quantile(np.clip(x, -1e150, 1e150), [0.1, 0.9], axis=0, method="nearest")
-    spreads = np.where(high > low, (high - low) / 2.563, np.ptp(layout.points, axis=0) / 5)
+    spreads = np.array([_decile_range(column, weights) for column in np.clip(x.T, -1e150, 1e150)])
+    spreads = np.where(spreads > 0, spreads / 2.563, np.ptp(layout.points, axis=0) / 5)
     return np.clip(np.where(spreads > 0, spreads, 1.0), 1e-140, 1e140)
+
+
+def _decile_range(column: Floats, weights: Floats) -> float:
+    """From the first decile to the ninth. No value counts for over a tenth of the weight."""
+    values, which = np.unique(column, return_inverse=True)
+    heaviest = weights.max()
+    shares = np.bincount(which, np.maximum(weights, 0) / heaviest if heaviest > 0 else None)
+    below = np.minimum(shares, shares.sum() / 10).cumsum()
+    low, high = values[below.searchsorted([0.1 * below[-1], 0.9 * below[-1]])]
+    return float(high - low)
+
+
+def ties(settings: Settings, layout: Layout, x: Floats, spreads: Floats) -> tuple[Floats, bool]:
+    """The least bandwidth that a sample's ties allow for each input, and if a density has an atom.
+
+    Every kernel is biased at a tie, so the errors alone would narrow it without end. But a rounded
+    value stands for its step, and an atom must reach the points beside it or lose its mass.
+    """
+    density, least, atom = settings.kind == "density", np.zeros(settings.inputs), False
+    for k, column in enumerate(np.clip(x.T, -1e150, 1e150)):
+        values, counts = np.unique(column, return_counts=True)
+        fourth = np.sort(counts)[-4] if len(counts) >= 4 else 1
+        if fourth >= TIED:
+            # A regression needs only enough of the next value to find a slope.
+            least[k] = np.diff(values[counts >= TIED]).min() * (BRIDGE if density else BRIDGE / 2)
+        if density and counts.max() > TIED * fourth:
+            steps = np.diff(np.unique(layout.coordinates[k]))
+            between = min(np.median(steps), spreads[k]) if len(steps) else 0.0
+            least[k], atom = max(least[k], BRIDGE * between), True
+    return least, atom
 
 
 def limits(values: Floats, origin: Floats) -> Floats:

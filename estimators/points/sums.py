@@ -70,9 +70,8 @@ class SumsAtPoints:
                 self._revise()
 
     def fade(self, factor: float) -> None:
-        if self._sums is None:
-            self._sample[:, -1] *= factor
-        else:
+        self._sample[:, -1] *= factor
+        if self._sums is not None:
             self._settle()
             self._sums.fade(factor)
 
@@ -245,7 +244,7 @@ class SumsAtPoints:
         return sums
 
     def _spread(self, sample: Floats) -> Floats:
-        return plugin.spread(self._layout, sample[:, : self._settings.inputs])
+        return plugin.spread(self._layout, sample[:, : self._settings.inputs], sample[:, -1])
 
     def _revise(self) -> None:
         """End the warm-up, and for the plug-in choose c again."""
@@ -264,10 +263,13 @@ class SumsAtPoints:
             volume = tallies[tally.WEIGHT2] / tallies[tally.NOISE]
             best = plugin.best_width(settings, layout, errors, width, volume)
             wanted = best / sums.shrinkage * np.exp(np.mean(np.log(sums.unit / spread)))
+        least, atom = plugin.ties(settings, layout, self._sample[:, : settings.inputs], spread)
+        wanted = max(wanted, self._multiple) if atom else wanted
         self._multiple = plugin.revised(settings, self._multiple, float(wanted), sums.shrinkage)
         # Sums are kept in the first c as their unit, so c may not stray until they overflow.
         stray = 1e60 ** (1 / (settings.inputs + 2 * layout.degree))
-        sums.c = np.clip(self._multiple * spread, sums.unit / stray, sums.unit * stray)
+        c = np.maximum(self._multiple * spread, least / sums.shrinkage)
+        sums.c = np.clip(c, sums.unit / stray, sums.unit * stray)
         size = (
             min(sums.count, max(sums.effective_size, 1000.0)) if settings.half_life else sums.count
         )
@@ -341,4 +343,6 @@ class SumsAtPoints:
         axis, shares = self._cumulative(sums, fit)
         if not np.isfinite(shares).all():
             return np.full(len(probabilities), np.nan)
+        if self._settings.period[0]:
+            return between.circular_quantiles(axis, shares, probabilities)
         return np.interp(probabilities, shares, axis, left=np.nan, right=np.nan)

@@ -91,8 +91,6 @@ class Curve(NamedTuple):
     """(m,), for all but densities."""
     quantiles: Floats | None = None
     """At `QUANTILES`, for one-input densities."""
-    set_aside: int = 0
-    """Unused: absurd rows never reach a method."""
 
 
 class Method(Protocol):

@@ -37,9 +37,7 @@ class AutoDensity(CellStore):
             points = np.empty((0, settings.inputs)) if points is None else points
             estimate, lower, upper = np.full((3, len(points)), np.nan)
             bandwidth = np.full(settings.inputs, np.nan)
-            return Curve(
-                points, estimate, lower, upper, bandwidth, set_aside=self.cells().set_aside
-            )
+            return Curve(points, estimate, lower, upper, bandwidth)
 
         with np.errstate(all="ignore"):
             volumes = None
@@ -60,7 +58,6 @@ class AutoDensity(CellStore):
             error=[ErrorTerm(mse, fit.rate)] if math.isfinite(mse) else [],
             mass=volumes,
             quantiles=self.quantile(np.array(QUANTILES)) if settings.inputs == 1 else None,
-            set_aside=self.cells().set_aside,
         )
 
     def cdf(self, points: Floats) -> Floats:

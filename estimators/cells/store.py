@@ -86,7 +86,7 @@ class CellStore:
             store._absorb(most_strips)
         strips0, strips1 = store._strips
         arrays = unpack(store._table, strips0, strips1, store._origin, self.layout.inputs)
-        return Cells._make((*arrays, 0))
+        return Cells._make(arrays)
 
     def fade(self, factor: float) -> None:
         """Multiply every weight so far by `factor`, and drop what has faded to nothing."""

@@ -31,8 +31,6 @@ class Cells(NamedTuple):
     """(m, FOLDS): the weight of each fold, a fold being every FOLDS-th block of rows."""
     fold_sum: Floats
     """(m, FOLDS, len(z) - inputs): each fold's sum of w (value - mean), for covariates and y."""
-    set_aside: int
-    """Always 0: absurd rows never reach the cells."""
 
 
 # With no fused multiply-add, the fold sums of a cell of one row come out exactly 0.

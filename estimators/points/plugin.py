@@ -30,10 +30,6 @@ BRIDGE = 0.7
 """Kernels this many steps wide add up to a level line across evenly spaced values."""
 REGRESSION_START = 0.6
 """A regression starts narrower than that reference: early bias lasts longer than early variance."""
-ABSURD = 1e9
-"""A y or covariate is set aside if it is this many times further from the median than most are."""
-LARGEST = 1e50
-"""It always is beyond this, where sums of squares could overflow."""
 
 
 def reference(settings: Settings) -> float:
@@ -78,18 +74,6 @@ def ties(settings: Settings, layout: Layout, x: Floats, spreads: Floats) -> tupl
             between = min(np.median(steps), spreads[k]) if len(steps) else 0.0
             least[k], atom = max(least[k], BRIDGE * between), True
     return least, atom
-
-
-def limits(values: Floats, origin: Floats) -> Floats:
-    """How far from `origin` each column of a sample of [covariates, y] may sanely lie."""
-    values = np.clip(values, -LARGEST, LARGEST)
-    middle = np.median(values, axis=0)
-    distances = np.sort(np.abs(values - middle), axis=0)
-    most, nearly_all = (distances[int(share * (len(values) - 1))] for share in (0.75, 0.95))
-    usual = np.where(most > 0, most, nearly_all)
-    return np.where(
-        usual > 0, np.minimum(ABSURD * usual + np.abs(middle - origin), LARGEST), LARGEST
-    )
 
 
 def first_multiple(settings: Settings) -> float:

@@ -16,7 +16,7 @@ from estimators.arrays import Floats
 from estimators.compiling import borrowing, inner
 from estimators.screen.codes import is_code
 
-LEAP = 1000.0
+LEAP = 2000.0
 """A value is near if it is within this many widths of the range. A Cauchy tail leaps further at
 about one record in LEAP; a lower figure would catch milder glitches, and more of such tails."""
 CLOSE = 2.0

@@ -1,6 +1,6 @@
-"""How loops are compiled. Python calls `compiled` and `fused`; only compiled code calls the rest.
+"""How loops are compiled. Python may call `compiled`, `fused` and `formula`, which are cached.
 
-Those have no entry from Python, and so compile sooner. They fuse their arithmetic if their first
+The rest have no entry from Python, and so compile sooner. They fuse their arithmetic if their first
 caller does, so for results that repeat exactly, none may serve both kinds of caller.
 """
 
@@ -9,16 +9,25 @@ from typing import Any
 
 from numba import njit
 
+from estimators.caching import cached
+
 Decorator = Callable[[Any], Any]
 
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_COMMON, "no_cpython_wrapper": True}
 _BORROWING: dict[str, Any] = {**_INNER, "_nrt": False}
 
-compiled: Decorator = njit(cache=True, **_COMMON)
+
+def _entry(**options: Any) -> Decorator:
+    return lambda function: cached(njit(**options)(function))
+
+
+compiled: Decorator = _entry(**_COMMON)
 """For a function that Python calls."""
-fused: Decorator = njit(cache=True, fastmath={"contract"}, **_COMMON)
+fused: Decorator = _entry(fastmath={"contract"}, **_COMMON)
 """Like `compiled`, but a * b + c may be one instruction, rounded once."""
+formula: Decorator = _entry(inline="always", **_COMMON)
+"""Like `compiled`, but a compiled caller takes it in as it would a `section`."""
 
 inner: Decorator = njit(**_INNER)
 """For a function that may make or return an array."""

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from numba import njit
+from estimators.compiling import formula
 
 GAUSSIAN, EPANECHNIKOV, BIWEIGHT, TRIANGULAR = range(4)
 
@@ -28,7 +28,7 @@ KERNELS = {
 }
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@formula
 def compact_profile(code: int, u: float) -> float:
     """`profile` for any kernel but the Gaussian, in arithmetic that vectorises."""
     if code == TRIANGULAR:
@@ -37,7 +37,7 @@ def compact_profile(code: int, u: float) -> float:
     return arch if code == EPANECHNIKOV else arch * arch
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@formula
 def profile(code: int, u: float) -> float:
     """K(u) / K(0)."""
     return math.exp(-0.5 * u * u) if code == GAUSSIAN else compact_profile(code, u)

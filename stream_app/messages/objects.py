@@ -11,10 +11,10 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.compiling import compiled
 from stream_app.messages.columns import Integers
 from stream_app.messages.limits import (
     MAX_MESSAGE_BYTES,
@@ -128,7 +128,7 @@ class ObjectDecoder:
         return self._json.decode(msgspec.json.encode(parsed))
 
 
-@numba.njit(cache=True)
+@compiled
 def _is_too_deep(data: Bytes, start: int, stop: int) -> bool:
     depth, in_string, at = 0, False, start
     while at < stop and depth <= MAX_NESTING:
@@ -144,7 +144,7 @@ def _is_too_deep(data: Bytes, start: int, stop: int) -> bool:
     return depth > MAX_NESTING
 
 
-@numba.njit(cache=True)
+@compiled
 def _join_lines(
     data: Bytes, starts: Integers, sizes: Integers
 ) -> tuple[Bytes, Integers, NDArray[np.bool_]]:

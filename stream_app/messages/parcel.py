@@ -4,9 +4,9 @@ import zlib
 from contextlib import suppress
 
 import msgspec
-import numba
 import numpy as np
 
+from estimators.compiling import compiled
 from stream_app.errors import UserError
 from stream_app.messages.rows import RUN, Rows, Runs
 
@@ -73,7 +73,7 @@ def _unreadable(why: str) -> UserError:
     )
 
 
-@numba.njit(cache=True)
+@compiled
 def _is_whole(runs: Runs, keys: int, rows: int) -> bool:
     for run in runs:
         if run["code"] >= keys or run["length"] == 0:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.compiling import compiled
 from stream_app.messages.columns import Integers
 
 Bytes = NDArray[np.uint8]
@@ -73,7 +73,7 @@ class Records(NamedTuple):
         return codes, [self.data[start:stop] for start, stop in spans]
 
 
-@numba.njit(cache=True)
+@compiled
 def _number_spans(data: Bytes, starts: Integers, sizes: Integers) -> tuple[Integers, Integers]:
     """Number equal spans alike, through an open-addressing table on their FNV-1a hashes."""
     slots = 2

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.compiling import compiled
 from stream_app.messages.columns import Floats, Integers, Labels
 
 # The key's place in `keys`, the number of rows, and the position of the first of them.
@@ -124,7 +124,7 @@ def _each_group(runs: Runs, values: Floats, edges: Integers) -> Iterator[tuple[i
             yield group, runs[first_run:end_run], values[first_row:end_row]
 
 
-@numba.njit(cache=True)
+@compiled
 def _find_runs(codes: Integers, positions: Integers, times: Floats, runs: Runs) -> int:
     count, start = 0, 0
     stamps = times.view(np.int64)  # so that one missing time equals another
@@ -144,14 +144,14 @@ def _find_runs(codes: Integers, positions: Integers, times: Floats, runs: Runs) 
     return count
 
 
-@numba.njit(cache=True)
+@compiled
 def _tally(runs: Runs, groups: Integers, sizes: Integers) -> None:
     for run in runs:
         sizes[groups[run["code"]], 0] += 1
         sizes[groups[run["code"]], 1] += run["length"]
 
 
-@numba.njit(cache=True)
+@compiled
 def _scatter(
     runs: Runs,
     values: Floats,
@@ -176,7 +176,7 @@ def _scatter(
         places[group, 1] += run["length"]
 
 
-@numba.njit(cache=True)
+@compiled
 def _fill_columns(runs: Runs, values: Floats, columns: Floats) -> None:
     for column in range(values.shape[1]):
         for row in range(len(values)):

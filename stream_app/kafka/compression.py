@@ -1,20 +1,26 @@
 """Kafka's four codecs, read a little at a time: a megabyte on the wire can stand for gigabytes."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import cramjam
+import lz4.frame
 from aiokafka.errors import CorruptRecordException
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 # A snappy block can only be inflated whole. Java's are 32 kB; librdkafka makes one of each batch.
 MAX_SNAPPY_BLOCK_BYTES = 256 << 20
-MAX_WHOLE_BYTES = 256 << 20
 
 _CHUNK_BYTES = 1 << 20
 _JAVA_SNAPPY, _JAVA_SNAPPY_HEADER_BYTES = b"\x82SNAPPY\0", 16
-_DAMAGE = (zlib.error, cramjam.DecompressionError)
+_DAMAGE = (zlib.error, zstd.ZstdError, cramjam.DecompressionError, RuntimeError)  # lz4's is last
 
 
 class Unreadable(Exception):
@@ -61,14 +67,14 @@ def _gzip(body: memoryview | bytes) -> Iterator[bytes]:
         body = member.unused_data
 
 
-def _whole(decompress: Callable[..., Any], body: memoryview) -> Iterator[Any]:
-    """lz4 and zstd, which cramjam cannot inflate in pieces."""
-    try:
-        yield decompress(body, max_output_size=MAX_WHOLE_BYTES)
-    except cramjam.OutputLimitExceededError:
-        raise Unreadable(
-            f"inflates to over {MAX_WHOLE_BYTES:,} bytes; its producer needs a smaller batch.size"
-        ) from None
+def _frames(new_frame: Callable[[], Any], body: memoryview | bytes) -> Iterator[bytes]:
+    """lz4 and zstd, whose libraries share the interface of `bz2.BZ2Decompressor`."""
+    while body:
+        frame = new_frame()
+        yield frame.decompress(body, _CHUNK_BYTES)
+        while not frame.eof and (chunk := frame.decompress(b"", _CHUNK_BYTES)):
+            yield chunk
+        body = frame.unused_data
 
 
 def _snappy(body: memoryview) -> Iterator[Any]:
@@ -95,6 +101,6 @@ def _snappy_block(block: memoryview) -> Any:
 _CODECS: dict[int, Callable[[memoryview], Iterator[Any]]] = {
     1: _gzip,
     2: _snappy,
-    3: partial(_whole, cramjam.lz4.decompress),
-    4: partial(_whole, cramjam.zstd.decompress),
+    3: partial(_frames, lz4.frame.LZ4FrameDecompressor),
+    4: partial(_frames, zstd.ZstdDecompressor),
 }

@@ -106,7 +106,7 @@ def test_a_large_batch_comes_in_pieces_from_any_offset(codec):
         assert found == expected[start:]
 
 
-@pytest.mark.parametrize("codec", [1, 2])
+@pytest.mark.parametrize("codec", range(1, 5))
 def test_a_huge_record_is_cut_and_never_held_whole(codec):
     huge = bytes(8 * MAX_MESSAGE_BYTES)
     log = batch(0, [(b"a", b"1"), (b"b", huge), (b"c", None)], codec)
@@ -119,7 +119,9 @@ def test_a_huge_record_is_cut_and_never_held_whole(codec):
     assert peak < len(huge) * 0.75
 
 
-@pytest.mark.parametrize(("codec", "encode"), [(1, codecs.gzip_encode), (4, codecs.zstd_encode)])
+@pytest.mark.parametrize(
+    ("codec", "encode"), [(1, codecs.gzip_encode), (3, codecs.lz4_encode), (4, codecs.zstd_encode)]
+)
 def test_a_body_may_be_several_frames(codec, encode):
     body = batch(0)[61:]
     records, _ = unpack(with_body(codec, encode(body[:100]) + encode(body[100:])), 0, ())

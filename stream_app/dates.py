@@ -32,6 +32,7 @@ LIKE_A_DAY = r"^(\w{1,9}[-/. ]\w{1,9},?[-/. ][0-9]{4}|[0-9]{4}[-/][0-9]{1,2}[-/]
 DAY_AND_CLOCK = r"^(?P<day>.+?)(?: (?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
 
 _CLOCK = re.compile(r"(?i)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.([0-9]+))?)? *([ap]m)?")
+_NO_MARK = re.compile(r"[^-/.,]")
 _LONGEST = 100  # characters
 # Codes of C's and Rust's `strftime` that Python's `strptime` lacks.
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%T": "%H:%M:%S", "%R": "%H:%M"}
@@ -52,7 +53,10 @@ def readings(text: str) -> dict[datetime, str]:
 @lru_cache(maxsize=4096)
 def days(text: str) -> dict[str, date]:
     """The day under each spelling that reads it."""
-    return {spelling: day for spelling in DAYS if (day := read_day(text, spelling))}
+    # `strptime` is slow to fail, and slower still to change between over five patterns.
+    marks = _NO_MARK.sub("", text)
+    alike = (spelling for spelling in DAYS if _NO_MARK.sub("", spelling) == marks)
+    return {spelling: day for spelling in alike if (day := read_day(text, spelling))}
 
 
 def read(text: str, pattern: str) -> datetime | None:

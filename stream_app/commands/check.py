@@ -25,10 +25,12 @@ def check(
     from stream_app.config import load_settings
     from stream_app.display.compiling import announce_compiling
     from stream_app.engine import check_models
+    from stream_app.engine.sizes import check_snapshot_sizes
 
     announce_compiling()
     settings = load_settings(config, kafka={"brokers": broker})
     names = ", ".join(f'"{model.name}"' for model in check_models(settings.model))
+    check_snapshot_sizes(settings.model)
     check_web(settings.web)
     say("ok", f"The settings are valid. Models: {names}.")
     if not offline:

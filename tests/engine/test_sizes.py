@@ -1,6 +1,10 @@
+import subprocess
+import sys
+
 import msgspec
 import numpy as np
 import pytest
+import tomli_w
 
 from stream_app.config import load_settings, model_settings
 from stream_app.engine import Curve, Model
@@ -44,3 +48,11 @@ def test_a_worker_refuses_at_once_and_the_points_that_it_advises_pass():
     with pytest.raises(UserError, match=r'"m": with 30,000 points .* about 19,500 points'):
         run_worker(settings)
     check_snapshot_sizes([at_points(19_500, **VARYING)])
+
+
+def test_check_refuses_too(tmp_path):
+    config = tmp_path / "livecurve.toml"
+    config.write_text(tomli_w.dumps({"model": [at_points(30_000, **VARYING).definition]}))
+    command = [sys.executable, "-m", "stream_app", "check", "--offline", "--config", config]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "with 30,000 points" in done.stderr

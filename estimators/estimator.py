@@ -171,8 +171,6 @@ class Estimator:
         learner = self._learner or Learner(sized)
         self._adopt(learner)
         if self._clock and theirs._clock:
-            self._settle()
-            theirs._settle()
             for side, factor in zip((self, theirs), self._clock.merge(theirs._clock), strict=True):
                 side._fade(factor)
         learner.merge(theirs._learner)
@@ -314,16 +312,12 @@ class Estimator:
             self._fade(factor)
             self._count_run(rows.part(run), decay)
 
-    def _settle(self) -> None:
-        """Decide now about the rows that wait for their times to be believed."""
-        if self._timeline and self._timeline.is_voting:
-            self._count(*self._timeline.settle())
-
     def _settled(self) -> Self | None:
-        """A copy in which that is decided, to read from for as long as it is not."""
+        """While rows wait for their times to be believed, a copy in which that is decided."""
         if self._timeline and self._timeline.is_voting and not self._preview:
             preview = copy.copy(self)
-            preview._settle()
+            assert preview._timeline
+            preview._count(*preview._timeline.settle())
             self._preview = preview
         return self._preview
 

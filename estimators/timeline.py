@@ -7,6 +7,8 @@ that is far ahead of the present *waits*, and the rows that follow vote:
 - Each row that is also far ahead is a vote for a leap, and `WAITING` votes carry it.
 - Each row that goes on from the present cancels a vote. The row that cast it is then *outvoted*:
   it counts only once the stream gets to its time, as when another partition catches up.
+- `WAITING` rows that advance steadily are believed even if outvoted. They are the live stream, and
+  the rows that outvoted them lag.
 - Late rows pass with their own times, and the present never goes back. A *run* of them, with no
   long step between one and the next, cancels only the votes that were cast within that run.
 
@@ -28,7 +30,7 @@ from estimators.settings import Settings
 from estimators.state import Reader, require
 
 WAITING = 64
-"""The votes that carry a leap for good."""
+"""The votes, or the steady rows, that carry a leap for good."""
 OUTVOTED = 256
 """The most outvoted rows that are kept. The others count as being on time."""
 QUORUM = 3
@@ -118,16 +120,27 @@ class Timeline:
         passed = []
         while self._votes >= QUORUM or self._present[NOW] == -math.inf:
             passed += self._leap()
-        self._table, voters = np.split(self._table, [self.waiting - self._votes])
+        self._table, voters = self._split()
         self._votes = self._present[RUN_VOTES] = 0
         return self._as_rows([*passed, self._on_time(voters)])
 
     def merge(self, other: Self) -> tuple[Rows, Floats]:
-        """Go on from the later present. Neither side may have an open vote."""
+        """Go on from the later present. The votes that are open on either side stay open."""
         if other._present[NOW] > self._present[NOW]:
             self._present = other._present.copy()
-        self._table = np.concatenate([self._table, other._table])
-        return self._as_rows(self._catch_up())
+        outvoted, voters = zip(self._split(), other._split(), strict=True)
+        # By time, as far as each side's own order allows, so that neither outvotes the other.
+        turns = np.concatenate([np.minimum.accumulate(each[::-1, -1])[::-1] for each in voters])
+        self._table = np.vstack([*outvoted, np.vstack(voters)[turns.argsort(kind="stable")]])
+        self._votes += other._votes
+        passed = self._catch_up()
+        while self._votes >= WAITING:
+            passed += self._leap()
+        return self._as_rows(passed)
+
+    def _split(self) -> list[Floats]:
+        """The outvoted rows and the voters."""
+        return np.split(self._table, [self.waiting - self._votes])
 
     def _follow(self, times: Floats) -> tuple[int, bool]:
         """While there are votes, every row that goes on from the present has one to cancel."""
@@ -171,9 +184,15 @@ class Timeline:
         return [passed, *self._catch_up()]
 
     def _catch_up(self) -> list[Floats]:
-        """Pass the rows that the stream has got to at its usual pace, and any that overflow."""
+        """Pass the rows that are steady or that the stream has got to, and any that overflow."""
         now, gap = self._present[[NOW, GAP]]
-        self._present[NOW] = _end_of_run(now, self._table[:, -1], PACES * gap)
+        # Steady rows fill a half-life by themselves, or come at least once in `PACES` usual gaps.
+        times = np.sort(self._table[:, -1])
+        ends = times[WAITING - 1 :]
+        spans = ends - times[: len(ends)]
+        steady = (spans > 0) & (spans <= max(self._half_life, WAITING * PACES * gap))
+        now = ends[steady].max(initial=now)
+        self._present[NOW] = _end_of_run(now, times, PACES * gap)
         passed = [self._release()]
         outvoted = self.waiting - self._votes
         if outvoted > OUTVOTED:  # the earliest would weigh least if they were right after all

@@ -171,6 +171,36 @@ def test_many_small_shards_merge_to_one_stream():
     np.testing.assert_allclose(total.predict(AT), expected)
 
 
+@pytest.mark.parametrize("wrong", [3, 40])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_merge_does_not_make_wrong_dates_permanent(wrong, side):
+    time = np.arange(3000.0)
+    shards = [Regression(**FIXED, half_life="2000s") for _ in range(2)]
+    for first, shard in enumerate(shards):
+        shard.update(X[first:2900:2], Y[first:2900:2], time=time[first:2900:2])
+    shards[side].update(X[:wrong], Y[:wrong], time=1e6 + time[:wrong])
+    shards[0].merge(shards[1])
+    total = from_bytes(shards[0].to_bytes())
+    total.update(X[2900:], Y[2900:], time=time[2900:])
+    np.testing.assert_allclose(total.predict(AT), weighted(2 ** (time / 2000)).estimate)
+    assert (total.n, total.set_aside()[0]) == (3000 + wrong, wrong)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_small_shards_with_quiet_spells_between_merge_in_any_order(seed):
+    seconds = np.arange(3000) + 1000 * (np.arange(3000) // 20)
+    total = Regression(**FIXED, half_life="200s")
+    for rows in np.random.default_rng(seed).permutation(np.arange(3000).reshape(-1, 20)):
+        shard = Regression(**FIXED, half_life="200s")
+        shard.update(X[rows], Y[rows], time=seconds[rows])
+        total.merge(shard)
+        total = from_bytes(total.to_bytes())
+    whole = Regression(**FIXED, half_life="200s")
+    whole.update(X, Y, time=seconds)
+    assert (total.n, total.set_aside()) == (3000, whole.set_aside())
+    np.testing.assert_allclose(total.predict(AT), whole.predict(AT))
+
+
 def test_a_clock_of_format_1_knows_its_present():
     fixture = Path(__file__).parents[1] / "messages" / "fixtures" / "version-1.json"
     states = json.loads(fixture.read_text())["states"]

@@ -134,6 +134,34 @@ def test_rows_in_any_order_keep_their_weights(per_half_life, order):
         assert np.abs(np.nan_to_num(found) - meant).sum() <= 0.01 * meant.sum()
 
 
+@pytest.mark.parametrize("per_half_life", [0.2, 5, 300])
+@pytest.mark.parametrize("before", [0, 1000])
+@pytest.mark.parametrize(("old", "live"), [(1, 1), (3, 1), (10, 1), (30, 10), (180, 60)])
+def test_live_rows_win_over_a_partition_that_lags(per_half_life, before, old, live):
+    turns = 600 // live
+    lagging = poisson(before + turns * old, per_half_life)
+    ahead = poisson(turns * live, per_half_life, seed=1) + 1e7
+    mixed = np.hstack([lagging[before:].reshape(turns, old), ahead.reshape(turns, live)])
+    times = np.r_[lagging[:before], mixed.ravel()]
+    np.testing.assert_array_equal(as_read(times), times)
+
+
+@pytest.mark.parametrize("together", [10, 200])
+def test_live_rows_that_share_their_times_win_too(together):
+    lagging = START + np.arange(1000) // together
+    times = np.column_stack([lagging + 86_400, lagging, lagging]).ravel()
+    np.testing.assert_array_equal(as_read(times), times)
+
+
+@pytest.mark.parametrize(
+    ("every", "mistake"), [(5, lambda time: 4e9), (50, MISTAKES["a day"])], ids=["stuck", "rare"]
+)
+def test_many_wrong_dates_are_resisted_unless_they_advance_steadily(every, mistake):
+    times, wrong = poisson(20_000, 200), np.arange(2, 20_000, every)
+    times[wrong] = mistake(times[wrong])
+    assert_harmless(times, wrong)
+
+
 def test_any_batching_with_reads_and_saves_between_passes_the_same_rows():
     rng = np.random.default_rng(0)
     times = START + (rng.pareto(0.7, 5000) * (rng.random(5000) < 0.8)).cumsum()

@@ -83,7 +83,7 @@ class Registry:
                 continue
             stored, given = self.catalog.models[generation].definition, model.definition
             for setting in sorted(stored.keys() | given.keys()):
-                if stored.get(setting) != given.get(setting):
+                if not _is_stored_as(given.get(setting), stored.get(setting)):
                     raise UserError(
                         f'Model "{model.name}" has state built with {_show(setting, stored)}, but'
                         f" is configured with {_show(setting, given)}. Set it back, give the model"
@@ -209,6 +209,17 @@ class Registry:
                 f'Topic "{self._kafka.registry}" has an entry at offset {offset} that this release'
                 f" cannot read ({error}). If a newer livecurve wrote it, upgrade."
             ) from None
+
+
+def _is_stored_as(given: object, stored: object) -> bool:
+    """Version 0.1 stored the integers of a `where` as floats, which rounds those past 2**53."""
+    if isinstance(given, dict) and isinstance(stored, dict) and given.keys() == stored.keys():
+        return all(_is_stored_as(given[name], stored[name]) for name in given)
+    if isinstance(given, list) and isinstance(stored, list) and len(given) == len(stored):
+        return all(map(_is_stored_as, given, stored))
+    if isinstance(given, int) and isinstance(stored, float):
+        return float(given) == stored
+    return given == stored
 
 
 def _show(setting: str, definition: dict[str, object]) -> str:

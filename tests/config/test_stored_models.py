@@ -1,0 +1,45 @@
+"""Which configurations a worker accepts for a model that has state."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from stream_app.config import model_settings
+from stream_app.engine import Model, fields_of
+from stream_app.errors import UserError
+from stream_app.kafka.registry import Registry
+from stream_app.messages.catalog import AddModel
+
+BASE = {"name": "m", "estimator": "density", "x": ["v"]}
+ID = 1_800_000_000_000_000_001
+
+
+def check(stored, where):
+    registry, model = Registry(SimpleNamespace(kafka=None)), model_settings(**BASE, where=where)
+    registry.catalog.apply(0, AddModel(stored, fields_of(model), {}))
+    registry.check_models([model])
+
+
+@pytest.mark.parametrize(
+    ("given", "rounded", "fingerprint"),
+    [
+        (ID, [1.8e18], "6bc7bb069f903503"),
+        ({"min": 1700000000123456789}, {"min": 1.7000000001234568e18}, "c12b84daad71683a"),
+        ({"max": 2**63 - 1}, {"max": 9.223372036854776e18}, "55af8ef78bfdd9a9"),
+    ],
+)
+def test_a_where_that_version_0_1_rounded_is_the_same_model(given, rounded, fingerprint):
+    stored = BASE | {"where": {"id": rounded}}
+    check(stored, {"id": given})
+    assert Model(model_settings(**stored)).fingerprint == fingerprint
+    for other in ({"id": ID + 1000}, {"id": [ID, 7]}, {"id": {"min": ID}}, {"di": given}, {}):
+        with pytest.raises(UserError, match="has state built with where"):
+            check(stored, other)
+
+
+@pytest.mark.parametrize("first", [ID, -ID, 2**53 + 1])
+def test_an_integer_that_was_stored_whole_may_not_change(first):
+    stored = model_settings(**BASE, where={"id": first}).definition
+    check(stored, {"id": first})
+    with pytest.raises(UserError, match="has state built with where"):
+        check(stored, {"id": first + 1})

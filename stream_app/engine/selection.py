@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache, reduce
 from itertools import repeat
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from estimators.method import MAX_WEIGHT
 from stream_app.config import Interval, ModelSettings
 from stream_app.config.conditions import Condition, intervals
+from stream_app.dates import UNITS
 from stream_app.messages.columns import Columns, Fields, Floats, Labels
 from stream_app.messages.rows import Rows
 from stream_app.messages.times import LAST_SECOND, TimeField
@@ -68,13 +70,14 @@ def select(model: ModelSettings, columns: Columns, now: float = math.inf) -> Sel
     names += filter(None, [model.weight])
     values = np.empty((columns.size, len(names)))
     for place, name in enumerate(names):
-        values[:, place] = column = _numbers(model, columns, name)
+        read = _times if _is_formatted_time(model, name) else _numbers
+        values[:, place] = column = read(model, columns, name)
         require(np.isfinite(column), Skip("missing", name))
     if model.weight:
         require((values[:, -1] > 0) & (values[:, -1] <= MAX_WEIGHT), Skip("weight", model.weight))
 
     if model.time:
-        times = columns.times[_time_field(model, model.time)]
+        times = _times(model, columns, model.time)
     elif columns.timestamps is None:
         times = np.full(columns.size, np.nan)
     else:
@@ -103,6 +106,7 @@ def select(model: ModelSettings, columns: Columns, now: float = math.inf) -> Sel
 def _fields_of(model: ModelSettings) -> Fields:
     numbers = {name for argument in model.arguments for name in argument}
     numbers |= set(filter(None, [model.weight]))
+    numbers = {name for name in numbers if not _is_formatted_time(model, name)}
     texts, times = set(model.key or ()), set(filter(None, [model.time]))
     for name, condition in model.where.items():
         for interval in intervals(condition):
@@ -123,6 +127,23 @@ def _time_field(model: ModelSettings, name: str) -> TimeField:
     return TimeField(name, model.time_format or "", _sentinels(model.missing))
 
 
+def _is_formatted_time(model: ModelSettings, name: str) -> bool:
+    """Whether this input is a timestamp that only `time_format` can turn into a number."""
+    if model.time_format is None or model.time_format in UNITS:
+        return False
+    return (
+        name == model.time
+        or f"hour({name})" in {*model.x, *model.y, *model.u, *(model.key or ()), *model.where}
+        or any(each.is_period for each in intervals(model.where.get(name, ())))
+    )
+
+
+def _times(model: ModelSettings, columns: Columns, name: str) -> Floats:
+    """The likes of 9999-12-31 mean "never", which `where` can compare but is no event's time."""
+    seconds = columns.times[_time_field(model, name)]
+    return np.where(seconds < LAST_SECOND, seconds, np.nan)
+
+
 @lru_cache
 def _sentinels(missing: tuple[float, ...]) -> tuple[float, ...]:
     """Each sentinel, and what is left of it after a float32: widened again, or printed."""
@@ -136,7 +157,7 @@ def _sentinels(missing: tuple[float, ...]) -> tuple[float, ...]:
 
 def _numbers(model: ModelSettings, columns: Columns, name: str) -> Floats:
     if match := HOUR.fullmatch(name):
-        return _hour_of_day(columns.times[_time_field(model, match[1])], model.timezone)
+        return _hour_of_day(_times(model, columns, match[1]), model.timezone)
     column = columns.numbers[name]
     if model.missing:
         return np.where(np.isin(column, _sentinels(model.missing)), np.nan, column)
@@ -153,7 +174,13 @@ def _texts(model: ModelSettings, columns: Columns, name: str) -> Labels:
 def _matches(model: ModelSettings, columns: Columns, name: str, wanted: Condition) -> Mask:
     if ranges := intervals(wanted):
         return reduce(np.logical_or, (_within(model, columns, name, each) for each in ranges))
-    return _texts(model, columns, name).among(map(as_text, wanted))
+    return _texts(model, columns, name).among(map(as_text, [*wanted, *_widened(wanted)]))
+
+
+def _widened(values: Iterable[object]) -> list[float]:
+    """What a float32 column holds for these fractions, where it has the digits to mean them."""
+    fractions = [each for each in values if isinstance(each, float) and not each.is_integer()]
+    return [float(np.float32(each)) for each in fractions if float(str(np.float32(each))) == each]
 
 
 def _within(model: ModelSettings, columns: Columns, name: str, interval: Interval) -> Mask:
@@ -163,6 +190,8 @@ def _within(model: ModelSettings, columns: Columns, name: str, interval: Interva
         column = _numbers(model, columns, name)
     low, high = interval.ends(model.timezone)
     inside = np.isfinite(column) & (float(low) <= column) & (column <= float(high))
+    for end in _widened([interval.min, interval.max]):
+        inside |= column == end
     if _needs_digits(interval):
         codes, texts = _texts(model, columns, name)
         for row in np.flatnonzero(inside & np.isin(column, [float(low), float(high)])):

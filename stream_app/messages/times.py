@@ -71,7 +71,7 @@ class TimeField:
         else:
             seconds = self._read_number(value, timezone)
         # Some languages write the likes of 0001-01-01 for no time.
-        return seconds if _FIRST_SECOND <= seconds < LAST_SECOND else math.nan
+        return seconds if seconds >= _FIRST_SECOND else math.nan
 
     def read_plain(self, numbers: Floats) -> Floats | None:
         """What `read` gives for each number, if all are epoch times in one unit. NaN stays."""

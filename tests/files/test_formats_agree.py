@@ -276,3 +276,39 @@ def test_a_record_that_cannot_say_its_time_alone_is_refused(written, way_out):
 def test_a_time_that_is_also_an_input_keeps_its_number_there(read):
     found = read({"t": [int(MOMENT) * 1000]}, x="t", time="t")
     assert found == ({"all": [[MOMENT * 1000, MOMENT]]}, [])
+
+
+@pytest.mark.parametrize(
+    ("written", "time_format"), [("25/03/2024", "%d/%m/%Y"), (20240325, "%Y%m%d")]
+)
+@pytest.mark.parametrize(
+    "use", [{"time": "t"}, {"key": "hour(t)"}, {"where": {"t": {"min": date(2024, 1, 1)}}}]
+)
+def test_a_time_that_is_also_an_input_is_read_by_its_pattern(read, written, time_format, use):
+    rows, refused = read({"t": [written]}, x="t", time_format=time_format, **use)
+    assert [x for each in rows.values() for x, _ in each] == [MIDNIGHT] and not refused
+
+
+@pytest.mark.parametrize("never", ["9999-12-31", "9999-12-31T23:59:59Z"])
+def test_an_open_ended_date_is_later_than_any_other_but_no_event_time(read, never):
+    frame = {"t": ["2023-01-01", "2024-03-25", never]}
+    assert kept(read(frame, where={"t": {"min": date(2024, 1, 1)}})) == [1, 2]
+    assert kept(read(frame, where={"t": {"max": date(2024, 1, 1)}})) == [0]
+    assert kept(read(frame, where={"t": date(9999, 12, 31)})) == [2]
+    assert kept(read(frame, time="t")) == [0, 1]
+    assert kept(read(frame, x="hour(t)", timezone="Asia/Tokyo")) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        (0.1, [0]),
+        ([0.1, 0.7], [0, 2]),
+        ({"max": 0.1}, [0]),
+        ({"min": 0.7}, [2, 3]),
+        (16777216.5, []),
+    ],
+)
+def test_where_matches_the_float32_form_of_a_fraction(read, condition, expected):
+    frame = {"p": pl.Series([0.1, 0.10000001, 0.7, 16777216], dtype=pl.Float32)}
+    assert kept(read(frame, where={"p": condition})) == expected

@@ -34,10 +34,28 @@ class Nodes(NamedTuple):
 def nodes_of(design: Design, reading: Floats) -> Nodes:
     """From a reading at the cells, which is used up."""
     x, period = design.x[0], design.period[0]
+    if len(design.scale) == 1:
+        _allow_for_jumps(reading, design.scatter, design.weight, design.scale[0])
     if period:
         turns, own = np.divmod(np.arange(-AROUND, len(x) + AROUND), len(x))
         x, reading = x[own] + period * turns, reading.take(own, axis=2)
     return Nodes(x, reading, _restrain(x, reading), period)
+
+
+@compiled
+def _allow_for_jumps(reading: Floats, scatter: Floats, weight: Floats, scale: float) -> None:
+    """A cell on a steep rise, whose rows lie far wider of their own line than the noise, holds a
+    jump. The curve is then wrong across that cell by about as much."""
+    for cell in range(1, len(weight) - 1):
+        along = (
+            scatter[cell, 0, 1] ** 2 / scatter[cell, 0, 0] if scatter[cell, 0, 0] > 0 else math.inf
+        )
+        excess = (scatter[cell, 1, 1] - along) / weight[cell] * scale**2 - 2 * reading[
+            NOISE, 0, cell
+        ]
+        rise = (reading[ESTIMATE, 0, cell + 1] - reading[ESTIMATE, 0, cell - 1]) / 2
+        if excess > 0 and rise**2 > reading[NOISE, 0, cell]:
+            reading[VARIANCE, 0, cell] += min(4 * excess, rise**2 / 4)
 
 
 @compiled

@@ -17,7 +17,7 @@ KNEE = 0.4
 expected to be as smooth in log x there as it is in x over the bulk."""
 CLOSEST = 1e-6
 """Knots are at least this many spans apart, so that rounding errors in x make none."""
-MOST_WORK = 1e6
+MOST_WORK = 2e6
 """Knots are thinned until a factorisation takes this many steps for each curve. More is finer and
 slower, with two inputs or many covariates."""
 

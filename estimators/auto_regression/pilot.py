@@ -30,8 +30,9 @@ from estimators.splines.stiffness import Ladder, climb, even, local, resolution,
 FIRST_KNOTS = 0.2
 """For each strip, in the first round. More finds faster oscillations, and is slower."""
 FEWEST_KNOTS = 12.0
-KNOTS_PER_FREEDOM = 2.0
-"""Later there are the fewest, and this many more for each degree of freedom of the last fit."""
+KNOTS_PER_FREEDOM = (2.0, 3.0)
+"""Later there are the fewest, and this many more for each degree of freedom of the last fit:
+for one input, and for two, which start from fewer."""
 SETTLED = 1.5
 MOST_ROUNDS = 4
 """The rounds end once neither the number of knots nor the noise has changed by this factor."""
@@ -88,10 +89,11 @@ def pilot(design: Design, order: int, degree: int) -> Pilot:
         repetition, correlation = dependence_of(design, left, variance, precision, terms, factor)
         dependence, priced = max(repetition, correlation), max(repetition, correlation**TEMPER)
 
-        size, before, precision = basis.size, precision, _reciprocals(variance, priced)
+        axes, before, precision = basis.axes, precision, _reciprocals(variance, priced)
         tally = _tally(design, spread, basis, ladder, stiffness)
         basis = basis_for(design, degree, tally, 1.0, curves)
-        if basis.size < SETTLED * size and _typical_ratio(before, precision) < SETTLED:
+        growth = max(basis.axes[0].size / axes[0].size, basis.axes[1].size / axes[1].size)
+        if growth < SETTLED and _typical_ratio(before, precision) < SETTLED:
             break
     return Pilot(basis, precision, noise_basis, log_variance, dependence, priced)
 
@@ -116,7 +118,7 @@ def _tally(
         spent = spent_up_to(design.strips[axis].x, basis.axes[axis], peaks)
         for strip in range(len(spent)):
             tally[axis, strip] = FEWEST_KNOTS / basis.inputs * spread[axis, strip]
-            tally[axis, strip] += KNOTS_PER_FREEDOM * spent[strip]
+            tally[axis, strip] += KNOTS_PER_FREEDOM[basis.inputs - 1] * spent[strip]
     return tally
 
 

@@ -18,8 +18,8 @@ ESTIMATE, VARIANCE, SQUARED_BIAS, NOISE, FREEDOM, SLOPE = range(6)
 """The first axis of a reading, which is (5 + inputs, curves, points).
 
 VARIANCE and SQUARED_BIAS add up to the expected squared error of the ESTIMATE; a spline's posterior
-variance holds both. NOISE is the variance of y about the curve, and FREEDOM the degrees of freedom
-behind that, or NaN if there is not one. There is a SLOPE for each input.
+variance holds most of its bias. NOISE is the variance of y about the curve, and FREEDOM the degrees
+of freedom behind that, or NaN if there is not one. There is a SLOPE for each input.
 """
 
 VOUCHING_ROWS = 200.0

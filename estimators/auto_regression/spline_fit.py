@@ -5,7 +5,8 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.auto_regression import between
 from estimators.auto_regression.design import Design
-from estimators.auto_regression.reading import SLOPE, read, restrain
+from estimators.auto_regression.misfit import misfit_at, misfits_of
+from estimators.auto_regression.reading import SLOPE, SQUARED_BIAS, read, restrain
 from estimators.auto_regression.smoother import smooth
 
 ORDER = 2.4
@@ -24,10 +25,12 @@ class SplineFit:
         self.bandwidth = self.smooth.bandwidths[0] * self.spans
         self.rates: tuple[float, ...] = (2 * ORDER / (2 * ORDER + inputs),) * 2
         self.errors: tuple[float, float] | None = None
-        self._nodes = None
+        self._nodes = self._misfits = None
         if inputs == 1:
             self._nodes = between.nodes_of(design, read(design, self.smooth, design.x))
             self.errors = between.mean_variance(*self._nodes, design.weight, design.extent), 0.0
+        elif len(design.scale) == 1:
+            self._misfits = misfits_of(design, self.smooth)
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
         if slope and self._degree == 0:  # It is too rough to have a slope, so degree 1 stands in.
@@ -37,6 +40,8 @@ class SplineFit:
             reading = read(design, self.smooth, places)
         else:
             reading = between.interpolate(*self._nodes, places[0])
+        if self._misfits:
+            reading[SQUARED_BIAS] = misfit_at(design, self._misfits, places)
         if len(design.scale) == 1:
             units = design.middle[0], design.scale[0]
             restrain(reading, design.mean, design.scatter, design.weight, units)

@@ -60,19 +60,20 @@ class RankFit:
         self.design, inputs = design_of(cells, settings.period), settings.inputs
         self._cells, self._scales = ranked(cells)
         self._period, self._kernel = np.sign(settings.period), KERNELS[settings.kernel]
-        self._pilot = pilot = SplineFit(design_of(self._cells, self._period), None)
-        self._level = pilot.design.middle[-1]
+        self._pilot, self._level = SplineFit(self.design, None), self.design.middle[-1]
+        self._follows_pilot = settings.c is None and settings.degree != 0
 
         if settings.c is None:
             if settings.kernel == "gaussian":
                 self._kernel = KERNELS["biweight"]
-            # Spend as many degrees of freedom as the pilot does with an even stiffness. A kernel of
-            # degree 2 or 3 has about 3/2 of the peak of one of degree 0 or 1.
-            cubic = int(pilot.smooth.shares.argmax())
+            # Spend as many degrees of freedom as an evenly stiff spline on the ranks does. A kernel
+            # of degree 2 or 3 has about 3/2 of the peak of one of degree 0 or 1.
+            spline = SplineFit(design_of(self._cells, self._period), None)
+            cubic = int(spline.smooth.shares.argmax())
             self._degree = 1 + 2 * cubic if settings.degree is None else settings.degree
             peak = self._kernel.peak * (1.5 if self._degree > 1 else 1.0) * math.sqrt(2 * math.pi)
-            bandwidth = peak * pilot.smooth.bandwidths[self._degree // 2] * pilot.spans
-            self.rates: tuple[float, ...] = pilot.rates
+            bandwidth = peak * spline.smooth.bandwidths[self._degree // 2] * spline.spans
+            self.rates: tuple[float, ...] = spline.rates
         else:
             alpha = 1 / (inputs + 4) if settings.alpha is None else settings.alpha
             bandwidth = settings.c * self._scales[0].n ** -alpha
@@ -91,7 +92,7 @@ class RankFit:
 
     def at(self, points: Floats, slope: bool = False) -> Floats:
         ranks = np.column_stack([s.of(x) for s, x in zip(self._scales, points.T, strict=True)])
-        reading = self._pilot.at(ranks)
+        reading = self._pilot.at(points)
         fits, variance, mass = self._fit(self._data, ranks, self.bandwidth)
         # What the fit gives on average is what it makes of the pilot's curve.
         estimate, expected = fits[0] + self._level
@@ -103,7 +104,12 @@ class RankFit:
                 inside * expected,
                 inside**2 * variance,
             )
-        reading[SQUARED_BIAS] = (expected - reading[ESTIMATE]) ** 2
+        pilot, doubt = reading[ESTIMATE, 0], reading[VARIANCE, 0] + reading[SQUARED_BIAS, 0]
+        if self._follows_pilot:
+            # On the rank scale a whole tail is one short step, which no one bandwidth can follow.
+            leash = 2 * np.sqrt(doubt + variance)
+            estimate, expected = np.clip([estimate, expected], pilot - leash, pilot + leash)
+        reading[SQUARED_BIAS] = (expected - pilot) ** 2 + np.maximum(doubt - 2 * variance, 0.0)
         reading[ESTIMATE], reading[VARIANCE] = estimate, variance
         if slope:
             fits = self._fit(self._data, ranks, self.bandwidth, slope=True)[0]
@@ -123,10 +129,14 @@ class RankFit:
         else:
             (weight, mean), steadier = pooled(cells, step), np.ones(1)
         self._x = np.ascontiguousarray(mean[:, :inputs])
-        pilot, weight = self._pilot.at(self._x)[:, 0], weight * (self._scales[0].n / weight.sum())
+        pilot, weight = self._pilot_at(self._x), weight * (self._scales[0].n / weight.sum())
         noise = self._pilot.smooth.dependence * steadier * pilot[NOISE] / weight
         means = mean[:, inputs] - self._level, pilot[ESTIMATE] - self._level
         self._data = np.array([weight, noise, *means])
+
+    def _pilot_at(self, ranks: Floats) -> Floats:
+        columns = [scale.quantile(own) for scale, own in zip(self._scales, ranks.T, strict=True)]
+        return self._pilot.at(np.column_stack(columns))[:, 0]
 
     def _fit(self, data: Floats, ranks: Floats, bandwidth: Floats, slope: bool = False) -> tuple:
         """A local constant has no slope, so a line stands in where one is wanted."""
@@ -138,7 +148,7 @@ class RankFit:
         """Whether the two fits differ at the data by no more than the pilot's error."""
         ranks = np.ascontiguousarray(self._cells.mean[:, :1])
         ours = self._fit(self._data, ranks, self.bandwidth)[0][0, 0] + self._level
-        pilot = self._pilot.at(ranks)[:, 0]
+        pilot = self._pilot_at(ranks)
         excess = (ours - pilot[ESTIMATE]) ** 2 - pilot[VARIANCE]
         return bool(np.nansum(self._cells.weight * excess) <= 0)
 

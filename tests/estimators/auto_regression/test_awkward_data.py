@@ -161,3 +161,28 @@ def test_rows_of_no_weight_leave_the_band_of_the_others(kind):
     curve.update(x, y, weights=np.where(heavy, 1, 1e-12))
     snapshot = curve.snapshot([0.2, 0.5, 0.8])
     assert np.all((snapshot.lower > 10) & (snapshot.lower < 20) & (snapshot.upper < 30))
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_the_band_holds_the_truth_about_a_jump(inputs):
+    wind, held = np.arange(20.1, 30, 0.2), []
+    for rng in generators(4):
+        x = np.column_stack([10 * rng.weibull(2, 50_000), rng.normal(10, 8, 50_000)])
+        power = (x[:, 0] < 25) * rng.normal(np.minimum(x[:, 0], 12) ** 3, 20)
+        points = np.column_stack([wind, np.full(len(wind), 10)])
+        snapshot, truth = (
+            fitted(x[:, :inputs], power).snapshot(points[:, :inputs]),
+            1728 * (wind < 25),
+        )
+        held += list((snapshot.lower <= truth) & (truth <= snapshot.upper))
+    assert np.mean(held) > 0.85
+
+
+def test_the_band_of_nearest_neighbours_holds_in_a_thin_tail():
+    held = []
+    for rng in generators(20):
+        x, curve = rng.lognormal(0, 0.7, 1000), NearestNeighbor()
+        curve.update(x, x * rng.normal(1, 0.3, 1000))
+        tail = curve.snapshot(np.sort(x)[-10:])
+        held += list((tail.lower <= tail.points) & (tail.points <= tail.upper))
+    assert np.mean(held) > 0.9

@@ -108,6 +108,8 @@ def _draw_lines(
             axes.plot(x, recent, "--", color=line.get_color(), linewidth=1.2)
     first = shown[0]
     if sample is not None and first.response and not first.coefficients:
+        codes = [v.value for s in shown for v in s.set_aside_values if v.field == first.response]
+        sample = sample[~np.isin(sample[:, 1], codes)]  # They would flatten the curves.
         axes.set_xlim(axes.get_xlim())
         axes.scatter(sample[:, 0], sample[:, 1], s=8, c="0.5", alpha=0.35, linewidths=0, zorder=0)
         spread.append(sample[:, 1])

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -139,3 +140,13 @@ def test_imports_stay_light(module, unwanted):
     program = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert module in loaded and not unwanted & set(loaded)
+
+
+def test_a_value_that_is_set_aside_is_not_drawn(tmp_path):
+    rows = [f"{k % 50},{-9999 if k % 3 == 0 else k % 50 + k % 7}\n" for k in range(600)]
+    (tmp_path / "rows.csv").write_text("a,b\n" + "".join(rows))
+    fit(tmp_path / "rows.csv", "--x", "a", "--y", "b", "--plot", tmp_path / "curve.svg")
+    # matplotlib notes each label of an axis in a comment.
+    labels = re.findall(r"<!-- (.*?) -->", (tmp_path / "curve.svg").read_text())
+    assert "50" in labels
+    assert not any(label.endswith("000") for label in labels)

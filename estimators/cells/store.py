@@ -166,14 +166,22 @@ class CellStore:
         return moved
 
     def _give_up_unscreened(self, reach: Floats, dropped: int) -> None:
-        """In format 1, absurd rows waited with the rest, and `reach` bounded those in the cells."""
-        rows, ranges = self._as_rows(self._take_waiting())[0], None
-        self._rows -= len(rows.y)
+        """In format 1, absurd rows waited with the rest, and those within `reach` were believed.
+
+        These stay. But `reach` may span a code that was counted, so it is no range for new rows.
+        """
+        waiting, ranges = self._take_waiting(), None
         if self._table.size:
+            values = waiting[:, self.layout.inputs : self.layout.values]
+            believed = (np.abs(values - self._origin) <= reach).all(axis=1)
+            self._wait(waiting[believed])
+            waiting = waiting[~believed]
             # An absurd input had a strip of its own, at one end.
             lows = [strips[LOW] for strips in self._strips[: self.layout.inputs]]
             ends = [(low[len(low) // 10], low[-1 - len(low) // 10]) for low in lows]
-            ranges = np.hstack([np.transpose(ends), [self._origin - reach, self._origin + reach]])
+            ranges = np.hstack([np.transpose(ends), [self._origin, self._origin]])
+        rows = self._as_rows(waiting)[0]
+        self._rows -= len(rows.y)
         self.unscreened = Unscreened(rows, ranges, dropped)
 
     def _strips_to_read(self) -> int:

@@ -10,6 +10,8 @@ from estimators.arrays import Floats
 from estimators.compiling import borrowing
 
 NETCDF_FILL = 15 * 2.0**119
+CEILINGS = (255.0, 1023.0, 4095.0)
+"""Short codes that are just as often the true reading of a converter that saturates."""
 
 
 def _all_codes() -> Floats:
@@ -18,11 +20,15 @@ def _all_codes() -> Floats:
         for digits in range(3, 16)
         for decimals in ("", ".9", ".99", ".999", ".9999")
     ]
-    codes = [*nines, *(-value for value in nines), -99.0, -99.9, -99.99, -999.25, 255.0]
+    codes = [*nines, *(-value for value in nines), -99.0, -99.9, -99.99, -999.25]
+    codes += -6999.0, -7999.0  # Data loggers.
     for digits in range(4, 10):  # Surveys and networks that need several codes take these too.
         codes += [sign * float(digit * digits) for digit in "78" for sign in (1, -1)]
         codes += [2.0 - 10**digits, 3.0 - 10**digits]
-    codes += [2.0**bits - 1 for bits in (10, 12, 14, 18, 20, 48)]  # Converters and counters.
+    codes += [*CEILINGS, *(2.0**bits - 1 for bits in (14, 18, 20, 48))]  # Converters and counters.
+    codes += [65534.0, *(2.0**32 - k for k in range(1000))]  # Small negatives, read as unsigned.
+    for scaled in ((2**32 - 1) / 10**k for k in range(5)):
+        codes += scaled, float(f"{scaled:.7g}")  # As a float32 is printed.
     for bits in (16, 24, 32, 64):
         half = 2.0 ** (bits - 1)
         for end in (2 * half - 1, half - 1, 1 - half, -half):

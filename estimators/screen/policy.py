@@ -3,32 +3,37 @@
 A column has a believed range, from `low` to `high`. It starts empty, with low > high, and grows:
 
 - to a value that is near, so a heavy tail extends it record by record;
-- to a far value that has company, such as a timeout that recurs or a new level;
+- to a far value that has company, such as a timeout that recurs often enough, or a new level;
 - to a wild value only once such values vary and make up most of the latest rows;
 - never to a code for "no value". A code counts only while it is close to the other values.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.compiling import borrowing, inner
-from estimators.screen.codes import is_code
+from estimators.screen.codes import CEILINGS, is_code
 
 LEAP = 2000.0
 """A value is near if it is within this many widths of the range. A Cauchy tail leaps further at
 about one record in LEAP; a lower figure would catch milder glitches, and more of such tails."""
-CLOSE = 2.0
+CLOSE = 2.6
 """A code is close if it is within this many widths of the range, and within this factor of its
-end. So 255 counts after 200, and -999 never counts beside a power of 0 to 2,000."""
+end. So 999 counts beside a price of 399, but not beside a bearing of 360, and -999 never counts
+beside a power of 0 to 2,000. A converter's ceiling may be twice as far."""
 COMPANY = 8
-"""This many far values are data. Fewer would take in glitches; more would lose rare timeouts."""
-WILD = 1e5
-"""A value is wild if it is this many times the largest believed one, and LEAP at least. That is
-past any timeout, and the floor lets a turbine start from faint noise."""
+"""It takes this many far values to be data. Fewer would take in bursts of glitches."""
+RARE = 1000
+"""They must also come once in this many rows. Fewer rows would lose rare timeouts, and more would
+take in rare glitches."""
+WILD = 1e8
+"""A value is wild if it is this many times the largest believed one. That is past any timeout, so
+short of it the unit makes no difference."""
 HUGE = 1e12
-"""What is wild beside nothing but zeros, which say nothing of the column's unit."""
+"""Nothing smaller is wild, because zeros and faint noise say nothing of the column's scale."""
 HELD = 32
 """The most rows that wait for a verdict, and so how many count as the latest."""
 
@@ -44,13 +49,13 @@ def is_near(value: float, low: float, high: float) -> bool:
     end, width = low if value < low else high, high - low
     if not is_code(value):
         return abs(value - end) <= LEAP * width
-    return 1 / CLOSE <= end / value <= CLOSE and (abs(value - end) <= CLOSE * width or width == 0)
+    close = 2 * CLOSE if value in CEILINGS else CLOSE
+    return 1 / close <= end / value <= close and (abs(value - end) <= close * width or width == 0)
 
 
 @borrowing
 def _wild_beyond(low: float, high: float) -> float:
-    size = max(abs(low), abs(high))
-    return WILD * max(size, LEAP) if size else HUGE
+    return max(WILD * max(abs(low), abs(high)), HUGE)
 
 
 @borrowing
@@ -63,41 +68,54 @@ def standing(value: float, low: float, high: float) -> int:
     return FAR if low < high else UNJUDGED
 
 
+class Sample(NamedTuple):
+    """A column's held values that are no codes."""
+
+    values: Floats
+    """Oldest first."""
+    ages: Floats
+    """How many rows ago each came. The stream's latest row has an age of 1."""
+    ordered: Floats
+
+
 @inner
 def believed_range(
-    values: Floats, latest: Floats, low: float, high: float, closing: bool
+    values: Floats, ages: Floats, low: float, high: float, closing: bool, patient: bool
 ) -> tuple[float, float, bool]:
-    """The range after these values, of which `latest` are those among the stream's latest rows.
+    """The range after these values, which came in this order and `ages` rows ago.
 
     Also whether there was a false start: all that was believed so far was one value, and the
-    values that have now come show it to be absurd. `closing` is for when no more will come.
+    values that have now come show it to be absurd. `closing` is for when no more will come. If
+    `patient`, far values wait even if they have company, for only time tells how rare they are.
     """
-    ordinary = _sorted_without_codes(values, math.nan if low != high else low)
-    if low >= high and len(ordinary):
-        centre = _centre(ordinary)
-        fresh = _grown(ordinary, latest, centre, centre, closing)
+    sample = _without_codes(values, ages, math.nan if low != high else low)
+    if low >= high and len(sample.values):
+        centre = _centre(sample.ordered)
+        fresh = _grown(sample, centre, centre, closing, patient)
         if low > high:
             return fresh[0], fresh[1], False
-        if len(ordinary) >= COMPANY and standing(low, fresh[0], fresh[1]) == ABSURD:
+        if len(sample.values) >= COMPANY and standing(low, fresh[0], fresh[1]) == ABSURD:
             return fresh[0], fresh[1], True
     if low > high:  # There are only codes, if anything, so they are outside nothing.
         return (values[0], values[0], False) if len(values) else (low, high, False)
-    low, high = _grown(ordinary, latest, low, high, closing)
+    low, high = _grown(sample, low, high, closing, patient)
     return low, high, False
 
 
 @inner
-def _sorted_without_codes(values: Floats, left_out: float) -> Floats:
-    ordinary, count = np.empty(len(values)), 0
-    for value in values:
+def _without_codes(values: Floats, ages: Floats, left_out: float) -> Sample:
+    kept, count = np.empty((3, len(values))), 0
+    ordered = kept[2]
+    for k in range(len(values)):
+        value = values[k]
         if value != left_out and not is_code(value):
-            place = count
-            while place and ordinary[place - 1] > value:
-                ordinary[place] = ordinary[place - 1]
+            kept[0, count], kept[1, count], place = value, ages[k], count
+            while place and ordered[place - 1] > value:
+                ordered[place] = ordered[place - 1]
                 place -= 1
-            ordinary[place] = value
+            ordered[place] = value
             count += 1
-    return ordinary[:count]
+    return Sample(kept[0][:count], kept[1][:count], ordered[:count])
 
 
 @borrowing
@@ -122,37 +140,74 @@ def _centre(ordered: Floats) -> float:
 
 @borrowing
 def _grown(
-    ordered: Floats, latest: Floats, low: float, high: float, closing: bool
+    sample: Sample, low: float, high: float, closing: bool, patient: bool
 ) -> tuple[float, float]:
-    """Extend a range to the sorted values that are near or have company, until no more are."""
+    """Extend a range to the values that are near or have company, until no more are."""
+    ordered = sample.ordered
     while True:
         old_low, old_high, limit = low, high, _wild_beyond(low, high)
-        first, last = 0, len(ordered)
-        while first < last and ordered[first] < -limit:
-            first += 1
-        while first < last and ordered[last - 1] > limit:
-            last -= 1
-        if last - first >= COMPANY:
-            low, high = min(low, ordered[first + COMPANY - 1]), max(high, ordered[last - COMPANY])
-        if closing and low == high and first < last:  # There is no scale to call any of them far.
-            low, high = min(low, ordered[first]), max(high, ordered[last - 1])
+        if not patient:
+            for value in ordered:
+                if not low <= value <= high and _has_company(value, sample, old_low, old_high):
+                    low, high = min(low, value), max(high, value)
+        elif low == high:
+            value = _first_step(sample, low)
+            low, high = min(low, value), max(high, value)
+        if closing and low == high:  # There is no scale to call any of them far.
+            for value in ordered:
+                if abs(value) <= limit:
+                    low, high = min(low, value), max(high, value)
         for k in range(len(ordered)):
             value = ordered[k]
             if low <= value <= high or (k and value == ordered[k - 1]):
                 continue
-            wild = abs(value) > limit
-            if is_near(value, low, high) or (wild and _is_new_level(value, ordered, latest)):
+            if is_near(value, low, high) or (abs(value) > limit and _is_new_level(value, sample)):
                 low, high = min(low, value), max(high, value)
         if low == old_low and high == old_high:
             return low, high
 
 
 @borrowing
-def _is_new_level(value: float, ordered: Floats, latest: Floats) -> bool:
+def _first_step(sample: Sample, start: float) -> float:
+    """The nearest value with company, which gives a scale. One repeated value gives none."""
+    nearest = start
+    for value in sample.ordered:
+        nearer = value != start and (nearest == start or abs(value - start) < abs(nearest - start))
+        varied = sample.ordered[0] < sample.ordered[-1]
+        if nearer and varied and _has_company(value, sample, start, start):
+            nearest = value
+    return nearest
+
+
+@borrowing
+def _has_company(value: float, sample: Sample, low: float, high: float) -> bool:
+    """Whether enough values are as far out as this one, without being wild, and are not rare.
+
+    The latest few may do without older ones. But some few of many are bound to come close together,
+    so the smaller their share of the values on this side, the more often they must have come.
+    """
+    limit, side = _wild_beyond(low, high), 1.0 if value > high else -1.0
+    if abs(value) > limit:
+        return False
+    outside = count = 0
+    for other in sample.values:
+        outside += other > high if side > 0 else other < low
+    often = False
+    for k in range(len(sample.values) - 1, -1, -1):
+        other = sample.values[k]
+        if side * other >= side * value and abs(other) <= limit:
+            count += 1
+            often |= count >= COMPANY and sample.ages[k] <= RARE * count * count / outside
+    # Without a scale they are not known to be far, so their number is enough.
+    return often or (low == high and count >= COMPANY)
+
+
+@borrowing
+def _is_new_level(value: float, sample: Sample) -> bool:
     """Whether values of about this size vary, as a stuck sensor's do not, and now prevail."""
+    values, ages, ordered = sample
     distinct = rows = 0
     for k in range(len(ordered)):
         distinct += 1 / LEAP < ordered[k] / value < LEAP and (k == 0 or ordered[k] > ordered[k - 1])
-    for other in latest:
-        rows += 1 / LEAP < other / value < LEAP
+        rows += 1 / LEAP < values[k] / value < LEAP and ages[k] <= HELD
     return distinct >= COMPANY and 2 * rows >= HELD

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.method import MAX_WEIGHT, Rows, Unscreened
 from estimators.screen import sift
+from estimators.screen.codes import CODES
 from estimators.screen.policy import HELD
 from estimators.screen.sift import (
     DROPPED,
@@ -183,11 +184,14 @@ class Screen:
         counts[PASSED] = n - counts[DROPPED] - len(old.waiting.y)
         require(min(counts[PASSED], old.dropped) >= 0, "counts")
         if old.ranges is not None:
-            low, high = np.clip(old.ranges[:, : ranges.shape[1]], ranges[LEAST], ranges[MOST])
-            # The rows were not all alike, so one value must not be taken for a false start.
-            zero = np.where(low < high, low, np.clip(0.0, ranges[LEAST], ranges[MOST]))
-            ranges[LOW] = np.min([ranges[LOW], low, zero], axis=0)
-            ranges[HIGH] = np.max([ranges[HIGH], high, zero], axis=0)
+            typical = np.clip(old.ranges[:, : ranges.shape[1]], ranges[LEAST], ranges[MOST])
+            for a, ends in enumerate(typical.T):
+                # Format 1 may have counted a code. If only codes are typical, start anew.
+                believed = ends[~np.isin(ends, CODES)].tolist()
+                if len(set(believed)) == 1:  # One value must not be taken for a false start.
+                    believed.append(np.clip(0.0, ranges[LEAST, a], ranges[MOST, a]))
+                ranges[LOW, a] = np.min([ranges[LOW, a], *believed])
+                ranges[HIGH, a] = np.max([ranges[HIGH, a], *believed])
         table = self._table(old.waiting, old.waiting.weights)
         require(sift.is_sound(ranges, table[:0], self._state.notes), "ranges")
         require(np.isfinite(table).all() and (table[:, WEIGHT] >= 0).all(), "waiting rows")

@@ -169,8 +169,11 @@ def sift(
             if counts[WAITING] < HELD:
                 continue
             now, room = values[NUMBER] + 1, HELD // 2
-        if _revise_ranges(state, now, room == 0):
-            size, void = 0, True
+        for patient in (room > 0, False):  # Patience must never cost a row that might be data.
+            if _revise_ranges(state, now, room == 0, patient):
+                size, void = 0, True
+            if not patient or _count_doubtful(held[: counts[WAITING]], ranges) <= room:
+                break
         size += _release(state, now, room, passed[size:])
     return passed[:size], void
 
@@ -195,29 +198,37 @@ def _drops_at_once(values: Floats, state: State) -> bool:
 
 
 @inner
-def _revise_ranges(state: State, now: float, closing: bool) -> bool:
+def _revise_ranges(state: State, now: float, closing: bool, patient: bool) -> bool:
     """Extend each range by the held rows. After a false start, drop all that passed, and say so."""
     ranges, counts, held, notes = state
-    column, void = np.empty(HELD), False
+    column, ages, void = np.empty(HELD), np.empty(HELD), False
     for a in range(ranges.shape[1]):
         low, high = ranges[LOW, a], ranges[HIGH, a]
-        size = latest = outside = 0
+        size = outside = 0
         for row in range(counts[WAITING]):
             if held[row, GIVEN] > 0:
-                column[size] = held[row, a]
+                column[size], ages[size] = held[row, a], now - held[row, NUMBER]
                 size += 1
-                latest += held[row, NUMBER] >= now - HELD
                 outside += not low <= held[row, a] <= high
         if not outside:
             continue
         ranges[LOW, a], ranges[HIGH, a], false_start = believed_range(
-            column[:size], column[size - latest : size], low, high, closing
+            column[:size], ages[:size], low, high, closing, patient
         )
         if false_start:
             note(notes, a, low, float(counts[PASSED]))
             counts[DROPPED] += counts[PASSED]
             counts[PASSED], void = 0, True
     return void
+
+
+@inner
+def _count_doubtful(table: Floats, ranges: Floats) -> int:
+    """How many rows are neither believed nor absurd."""
+    count = 0
+    for own in _standings(table, ranges)[0]:
+        count += BELIEVED < own < ABSURD
+    return count
 
 
 @inner

@@ -49,7 +49,7 @@ WILD = [
     -32768,
     2**20 - 1,
 ]
-WILD += [-9999, -999, 9999.9, -999.9, 6553.5, -8888, -9998]
+WILD += [-9999, -999, 9999.9, -999.9, 6553.5, -8888, -9998, -6999, -7999, 65534, 429496.7]
 PLACES = {
     "once": lambda rng: ROW == 3000,
     "first": lambda rng: ROW == 0,
@@ -80,6 +80,71 @@ def test_a_lone_glitch_needs_no_special_form(clean, row):
     y = clean(np.random.default_rng(2))
     y[row] = 3.1e7
     assert fitted(y).set_aside() == (1, [(1, 3.1e7, 1)])
+
+
+@pytest.mark.parametrize("value", [1e7, 2**24, 1e8, -1e9])
+@pytest.mark.parametrize(("rows", "glitches"), [(20_000, 10), (200_000, 40)])
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_glitches_are_no_company_for_each_other(value, rows, glitches, seed):
+    rng, density = np.random.default_rng(seed), Density()
+    y = np.resize(power(rng), rows)
+    y[rng.choice(rows, glitches, replace=False)] = value
+    density.update(y)
+    assert density.set_aside() == (glitches, [(0, value, glitches)])
+
+
+@pytest.mark.parametrize("first", [0, 500, 1000])
+def test_glitches_at_night_are_not_believed_for_good(first):
+    y, density = np.resize(power(np.random.default_rng(12)), 20_000), Density()
+    y[:1000], y[first : first + 500 : 50] = 0, 1e9
+    density.update(y[:1000])
+    assert density.set_aside()[0] == 0
+    density.update(y[1000:])
+    assert density.set_aside() == (10, [(0, 1e9, 10)])
+
+
+def test_a_burst_of_garbage_at_the_start_is_not_believed_for_good():
+    rng, density = np.random.default_rng(12), Density()
+    density.update(np.append(1e12 * rng.random(10), np.resize(power(rng), 20_000)))
+    assert density.set_aside()[0] == 10
+
+
+def test_a_code_at_night_does_not_hurry_the_verdict_on_a_glitch():
+    y, density = np.resize(power(np.random.default_rng(12)), 20_000), Density()
+    y[:1000], y[100:600:50], y[700:800] = 0, 1e9, -9999
+    density.update(y)
+    assert density.set_aside() == (110, [(0, -9999, 100), (0, 1e9, 10)])
+
+
+def test_old_glitches_do_not_make_new_timeouts_rare():
+    y, density = np.random.default_rng(13).normal(2, 0.1, 100_000), Density()
+    y[1000:6000:1000], y[-N::100] = 60_000, 60_000
+    density.update(y)
+    assert density.set_aside()[0] == 0
+
+
+def test_timeouts_in_several_columns_do_not_crowd_each_other_out():
+    x, y = np.random.default_rng(14).normal(2, 0.1, (2, N))
+    x[50::100], y[60::100], y[70::100] = 60_000, 60_000, -60_000
+    curve = Regression()
+    curve.update(x, y)
+    assert curve.set_aside()[0] == 0
+
+
+def test_small_negatives_read_as_unsigned_are_no_new_level():
+    rng = np.random.default_rng(15)
+    y = power(rng)
+    y[3000:3040] = 2**32 - rng.integers(1, 50, 40)
+    assert fitted(y).set_aside()[0] == 40
+
+
+@pytest.mark.parametrize("unit", 10.0 ** np.arange(-6, 16, 3))
+@pytest.mark.parametrize("spread", [0, 1])
+def test_the_unit_changes_no_verdict_on_timeouts(unit, spread):
+    rng = np.random.default_rng(16)
+    slow, fast = 60 * rng.lognormal(0, spread, N), 2e-4 * rng.lognormal(0, 0.25, N)
+    assert fitted(unit * np.where(rng.random(N) < 0.05, slow, fast)).set_aside()[0] == 0
+    assert fitted(unit * np.where(ROW == 3000, slow, fast)).set_aside()[0] == 1
 
 
 def test_garbage_that_never_repeats_is_no_data():
@@ -140,6 +205,9 @@ DATA = {
     "timeouts": lambda rng: np.where(rng.random(N) < 0.01, 30_000, rng.normal(20, 2, N)),
     "rare timeouts": lambda rng: np.where(ROW % 500 == 0, 60_000, rng.normal(2, 0.1, N)),
     "timeouts in ns": lambda rng: np.where(ROW % 99 == 0, 1e10, rng.normal(2e6, 1e5, N)),
+    "pings and downloads": lambda rng: rng.lognormal(np.where(rng.random(N) < 0.05, 21, 6), 0.5),
+    "prices up to 999": lambda rng: rng.choice([99, 199, 399, 999], N),
+    "a jump to saturation": lambda rng: np.where(X > 0.7, 255, rng.integers(0, 71, N)),
     "dawn": lambda rng: after_a_night(power(rng)),
     "dawn in the last rows": lambda rng: np.where(ROW < N - 5, 0, rng.uniform(900, 2000, N)),
     "dawn after faint noise": lambda rng: after_a_night(power(rng), rng.normal(0, 1e-12, N)),
@@ -263,6 +331,10 @@ def test_a_code_is_caught_before_a_circle_wraps_it():
     density = Density(period=360)
     density.update(np.where(ROW % 4, 360 * X, 999))
     assert density.set_aside() == (N // 4, [(0, 999, N // 4)])
+
+
+def test_999_is_no_bearing_even_without_a_period():
+    assert fitted(np.where(ROW % 4, 360 * X, 999)).set_aside()[0] == N // 4
 
 
 def test_bounds_vouch_for_what_is_between_them_and_name_what_is_not():

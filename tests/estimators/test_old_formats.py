@@ -18,6 +18,8 @@ FIXTURES = {
     path.stem: json.loads(path.read_text())
     for path in sorted(Path(__file__).with_name("fixtures").glob("format-*.json"))
 }
+COUNTED = json.loads((Path(__file__).parent / "fixtures/counted-in-format-1.json").read_text())
+"""Curves of x**3 plus noise, as format 1's release wrote them, with `value` in many rows."""
 every_state = pytest.mark.parametrize(
     ("recipe", "entry"),
     [
@@ -81,6 +83,20 @@ def test_a_code_does_not_get_in_just_after_an_upgrade():
     curve = from_bytes(state_of(FIXTURES["format-1"]["library"]["default budget"]))
     curve.update(np.full(100, 0.5), np.full(100, -9999))
     assert curve.set_aside() == (100, [(1, -9999, 100)])
+
+
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_code_that_format_1_counted_is_set_aside_from_now_on_and_a_timeout_is_not(name):
+    entry, rng = COUNTED[name], np.random.default_rng(0)
+    curve = from_bytes(state_of(entry))
+    assert curve.set_aside()[0] == entry["set_aside"] == 0
+    x = rng.uniform(3, 12, 3000)
+    rows = [x, x**3 + rng.normal(0, 20, 3000)]
+    rows[entry["column"]][::3] = entry["value"]
+    curve = from_bytes(curve.to_bytes())
+    curve.update(*rows)
+    expected = [] if name == "timeouts" else [(entry["column"], entry["value"], 1000)]
+    assert (curve.n, curve.set_aside()[1]) == (6000, expected)
 
 
 def test_old_states_do_not_depend_on_todays_constants(monkeypatch):

@@ -35,7 +35,8 @@ def nodes_of(design: Design, reading: Floats) -> Nodes:
     """From a reading at the cells, which is used up."""
     x, period = design.x[0], design.period[0]
     if len(design.scale) == 1:
-        _allow_for_jumps(reading, design.scatter, design.weight, design.scale[0])
+        cells = design.mean[-1], design.scatter, design.weight, design.unit
+        _heed_cells(reading, *cells, design.middle[0], design.scale[0])
     if period:
         turns, own = np.divmod(np.arange(-AROUND, len(x) + AROUND), len(x))
         x, reading = x[own] + period * turns, reading.take(own, axis=2)
@@ -43,19 +44,31 @@ def nodes_of(design: Design, reading: Floats) -> Nodes:
 
 
 @compiled
-def _allow_for_jumps(reading: Floats, scatter: Floats, weight: Floats, scale: float) -> None:
-    """A cell on a steep rise, whose rows lie far wider of their own line than the noise, holds a
-    jump. The curve is then wrong across that cell by about as much."""
-    for cell in range(1, len(weight) - 1):
-        along = (
-            scatter[cell, 0, 1] ** 2 / scatter[cell, 0, 0] if scatter[cell, 0, 0] > 0 else math.inf
-        )
-        excess = (scatter[cell, 1, 1] - along) / weight[cell] * scale**2 - 2 * reading[
-            NOISE, 0, cell
-        ]
-        rise = (reading[ESTIMATE, 0, cell + 1] - reading[ESTIMATE, 0, cell - 1]) / 2
-        if excess > 0 and rise**2 > reading[NOISE, 0, cell]:
-            reading[VARIANCE, 0, cell] += min(4 * excess, rise**2 / 4)
+def _heed_cells(
+    reading: Floats,
+    y: Floats,
+    scatter: Floats,
+    weight: Floats,
+    unit: Floats,
+    middle: float,
+    scale: float,
+) -> None:
+    """Raise the variance at the cells whose own rows contradict a smooth curve."""
+    estimate, last = reading[ESTIMATE, 0], len(y) - 1
+    for cell in range(len(y)):
+        noise, spread_x = reading[NOISE, 0, cell], scatter[cell, 0, 0]
+        along = scatter[cell, 0, 1] ** 2 / spread_x if spread_x > 0 else 0.0
+        own = (scatter[cell, 1, 1] - along) / weight[cell] * scale**2
+        rise = (estimate[min(cell + 1, last)] - estimate[max(cell - 1, 0)]) / 2
+        if spread_x > 0 and rise**2 > noise:
+            # On a steep rise, rows that lie far wider of their line than the noise hold a jump.
+            reading[VARIANCE, 0, cell] += min(4 * max(own - 2 * noise, 0.0), rise**2 / 4)
+        elif spread_x == 0 and own > 0:
+            # Different readings at one x, such as a subject's, may be that value's true mean and
+            # not one more error. If chance cannot explain their miss, the band reaches them.
+            miss = middle + scale * y[cell] - estimate[cell]
+            chance = 3 * (noise + own) * unit[cell] / weight[cell]
+            reading[VARIANCE, 0, cell] += miss**2 / 4 if miss**2 / 4 > chance else 0.0
 
 
 @compiled

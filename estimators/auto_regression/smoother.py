@@ -25,7 +25,7 @@ from estimators.splines.fitting import (
 )
 from estimators.splines.stiffness import Ladder, even, local, resolution, separate
 
-LEAN = 5.0
+LEAN = 4.0
 """The roughest curve that the data do not rule out is found under a prior with this lean."""
 
 

@@ -186,3 +186,13 @@ def test_the_band_of_nearest_neighbours_holds_in_a_thin_tail():
         tail = curve.snapshot(np.sort(x)[-10:])
         held += list((tail.lower <= tail.points) & (tail.points <= tail.upper))
     assert np.mean(held) > 0.9
+
+
+def test_subjects_in_order_have_a_band_that_reaches_the_curve_of_shuffled_ones():
+    rng = np.random.default_rng(0)
+    age, effect = np.sort(rng.uniform(20, 70, 60)), rng.normal(0, 1, 60)
+    x = age.repeat(40)
+    y, order = rng.normal(x / 10 + effect.repeat(40), 0.5), rng.permutation(2400)
+    in_order, shuffled = fitted(x, y).snapshot(age), fitted(x[order], y[order]).snapshot(age)
+    allowed = np.hypot(in_order.upper - in_order.estimate, shuffled.upper - shuffled.estimate)
+    assert np.mean(np.abs(in_order.estimate - shuffled.estimate) <= allowed) > 0.9

@@ -54,21 +54,26 @@ def _heed_cells(
     scale: float,
 ) -> None:
     """Raise the variance at the cells whose own rows contradict a smooth curve."""
-    estimate, last = reading[ESTIMATE, 0], len(y) - 1
+    estimate, own = reading[ESTIMATE, 0], np.empty(len(y))  # The rows' variance about their line.
     for cell in range(len(y)):
-        noise, spread_x = reading[NOISE, 0, cell], scatter[cell, 0, 0]
-        along = scatter[cell, 0, 1] ** 2 / spread_x if spread_x > 0 else 0.0
-        own = (scatter[cell, 1, 1] - along) / weight[cell] * scale**2
-        rise = (estimate[min(cell + 1, last)] - estimate[max(cell - 1, 0)]) / 2
-        if spread_x > 0 and rise**2 > noise:
-            # On a steep rise, rows that lie far wider of their line than the noise hold a jump.
-            reading[VARIANCE, 0, cell] += min(4 * max(own - 2 * noise, 0.0), rise**2 / 4)
-        elif spread_x == 0 and own > 0:
+        along = scatter[cell, 0, 1] ** 2 / scatter[cell, 0, 0] if scatter[cell, 0, 0] > 0 else 0.0
+        own[cell] = (scatter[cell, 1, 1] - along) / weight[cell] * scale**2
+    for cell in range(len(y)):
+        noise, tied = reading[NOISE, 0, cell], scatter[cell, 0, 0] == 0
+        if tied and own[cell] > 0:
             # Different readings at one x, such as a subject's, may be that value's true mean and
             # not one more error. If chance cannot explain their miss, the band reaches them.
-            miss = middle + scale * y[cell] - estimate[cell]
-            chance = 3 * (noise + own) * unit[cell] / weight[cell]
-            reading[VARIANCE, 0, cell] += miss**2 / 4 if miss**2 / 4 > chance else 0.0
+            reach = (middle + scale * y[cell] - estimate[cell]) ** 2 / 4
+            chance = 3 * (noise + own[cell]) * unit[cell] / weight[cell]
+            reading[VARIANCE, 0, cell] += reach if reach > chance else 0.0
+        elif 0 < cell < len(y) - 1 and own[cell] > max(
+            2 * noise, 9 * own[cell - 1], 9 * own[cell + 1]
+        ):
+            # On a steep rise, rows that scatter thrice as widely as their neighbours hold a jump.
+            rise = (estimate[cell + 1] - estimate[cell - 1]) / 2
+            reading[VARIANCE, 0, cell] += (
+                min(4 * own[cell], rise**2 / 4) if rise**2 > noise else 0.0
+            )
 
 
 @compiled

@@ -1,12 +1,9 @@
 """A worker process from start to exit."""
 
 import asyncio
-import fcntl
 import gc
 import logging
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +11,18 @@ import uvloop
 from prometheus_client import disable_created_metrics
 
 from stream_app.config import Settings
+from stream_app.directories import claim_directory
 from stream_app.engine import Curve, Model, check_models
 from stream_app.engine.sizes import check_snapshot_sizes
-from stream_app.errors import UserError
+from stream_app.formats.columns import Fields
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
 from stream_app.kafka import batches, connection
 from stream_app.kafka.cluster import Cluster
 from stream_app.logs import configure_logs
-from stream_app.messages.columns import Fields
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.parcel import decode_routed, pack
-from stream_app.messages.records import Records
-from stream_app.messages.rows import Rows, by_key
 from stream_app.web.server import serving
+from stream_app.wire.parcel import decode_routed, pack
+from stream_app.wire.rows import Rows, by_key
 from stream_app.worker.app import Worker
 from stream_app.worker.open_files import claim_open_files
 
@@ -44,8 +41,9 @@ def run_worker(settings: Settings) -> None:
     check_models(settings.model)
     check_snapshot_sizes(settings.model)
     clients = claim_open_files(settings.kafka.shards)
-    with _sole_use(settings.state.data_dir / settings.kafka.id) as data_dir:
-        uvloop.run(_serve(settings, data_dir, clients))
+    data_dir = settings.state.data_dir / settings.kafka.id
+    with claim_directory(data_dir, "worker"):
+        uvloop.run(_serve(settings, data_dir.absolute(), clients))
 
 
 async def _serve(settings: Settings, data_dir: Path, clients: int) -> None:
@@ -97,20 +95,3 @@ def warm_up(models: list[Model]) -> None:
         curve = Curve.new(model, key)
         curve.update(table)
         Curve.restore(model, curve.state(curve.snapshot(), 0)).snapshot()
-
-
-@contextmanager
-def _sole_use(directory: Path) -> Iterator[Path]:
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-        lock = (directory / "lock").open("w")
-    except OSError as error:
-        raise UserError(f"Cannot use {directory}: {error.strerror}. Set --data-dir.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(
-                f"Another worker is using {directory}. Give each its own --data-dir."
-            ) from None
-        yield directory.absolute()

@@ -11,8 +11,8 @@ import typer
 from stream_app.commands import app
 from stream_app.config import ModelSettings, Settings, load_settings
 from stream_app.engine import check_models
-from stream_app.messages.limits import Reason
-from stream_app.messages.snapshot import decode_snapshot
+from stream_app.formats.limits import Reason
+from stream_app.wire.snapshot import decode_snapshot
 from tests.manual import DOCS, PAGES, blocks, commands
 
 NEEDS_A_BROKER = {"client.md"}  # tests/kafka/test_manual.py runs these

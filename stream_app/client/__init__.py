@@ -2,6 +2,6 @@
 
 from stream_app.client.client import Client, Subscription
 from stream_app.errors import UserError
-from stream_app.messages.snapshot import Snapshot
+from stream_app.wire.snapshot import Snapshot
 
 __all__ = ["Client", "Snapshot", "Subscription", "UserError"]

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_app.client.follower import Changes, Follower
-from stream_app.client.sender import Sender
+from stream_app.client.outbox import Outbox
 from stream_app.config import KafkaSettings, load_settings
+from stream_app.formats.limits import MAX_KEY_LENGTH, MAX_RECORD_BYTES
 from stream_app.kafka.cluster import Cluster
-from stream_app.messages.limits import MAX_KEY_LENGTH, MAX_RECORD_BYTES
-from stream_app.messages.snapshot import Snapshot
+from stream_app.wire.snapshot import Snapshot
 
 Result = TypeVar("Result")
 
@@ -55,7 +55,7 @@ class Client:
         path = None if config is None else Path(config)
         self.kafka = kafka or load_settings(path, kafka={"brokers": brokers}).kafka
         self._resources = AsyncExitStack()
-        self._sender: Sender | None = None
+        self._outbox: Outbox | None = None
         self._starting = threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -95,17 +95,17 @@ class Client:
                 raise ValueError(f"A key is text of up to {MAX_KEY_LENGTH} characters: {key!r:.40}")
         if (size := max(map(len, values), default=0)) > MAX_RECORD_BYTES:
             raise ValueError(f"A record of {size:,} bytes is over {MAX_RECORD_BYTES:,}; split it.")
-        (self._sender or self._start_sender()).put(keys, values)
+        (self._outbox or self._start_outbox()).put(keys, values)
 
     @property
     def acknowledged(self) -> int:
         """How many records Kafka has stored."""
-        return self._sender.acknowledged if self._sender else 0
+        return self._outbox.acknowledged if self._outbox else 0
 
     def flush(self) -> None:
         """Wait until Kafka has stored all that was sent."""
-        if self._sender:
-            self._sender.flush()
+        if self._outbox:
+            self._outbox.flush()
 
     def subscribe(self, model: str | None = None, key: str | None = None) -> Subscription:
         """Follow the snapshots of all curves, or of those with this model or key."""
@@ -128,7 +128,7 @@ class Client:
         """Disconnect at once. What Kafka has not yet stored may be lost."""
         if not self._loop.is_closed():
             self._call(self._release())
-            self._sender = None
+            self._outbox = None
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
@@ -142,12 +142,12 @@ class Client:
         else:
             self.close()
 
-    def _start_sender(self) -> Sender:
+    def _start_outbox(self) -> Outbox:
         with self._starting:
-            if self._sender is None:
-                self._sender = self._call(Sender.start(self._cluster))
-                self._resources.push_async_callback(self._sender.close)
-            return self._sender
+            if self._outbox is None:
+                self._outbox = self._call(Outbox.start(self._cluster))
+                self._resources.push_async_callback(self._outbox.close)
+            return self._outbox
 
     def _call(self, work: Coroutine[Any, Any, Result]) -> Result:
         if self._loop.is_closed():

@@ -9,7 +9,7 @@ from aiokafka import TopicPartition, errors
 from stream_app.errors import UserError
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Batch, Cluster
-from stream_app.messages.snapshot import Snapshot, decode_snapshot
+from stream_app.wire.snapshot import Snapshot, decode_snapshot
 
 # By model and key. None means that the curve was deleted.
 Changes = dict[tuple[str, str], Snapshot | None]

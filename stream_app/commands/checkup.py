@@ -20,17 +20,17 @@ from stream_app.engine import Curve, Model, Skip, fields_of, select
 from stream_app.errors import UserError
 from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
+from stream_app.formats.limits import Unusable
+from stream_app.formats.objects import Unframe
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
+from stream_app.formats.times import TimeField
+from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.kafka.registry import Registry
 from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import check_topics, worker_plans
-from stream_app.messages.limits import Unusable
-from stream_app.messages.objects import Unframe
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.records import Records
-from stream_app.messages.rows import Rows, by_key
-from stream_app.messages.times import TimeField
 from stream_app.web.access import Access
+from stream_app.wire.rows import Rows, by_key
 
 MAX_SAMPLE_BYTES = 64 << 20
 KEYS_NAMED = 3
@@ -85,12 +85,12 @@ async def _check_deployment(cluster: Cluster, settings: Settings) -> dict[str, T
         say("note", f"A worker would create {', '.join(absent)}.")
     else:
         say("ok", "All topics exist, with the right settings.")
-    registry = Registry(cluster)
-    await registry.load()
-    if registry.catalog.binding:
-        registry.check_source()
-        registry.check_identity(topics)
-        registry.check_models(settings.model)
+    catalog_topic = CatalogTopic(cluster)
+    await catalog_topic.load()
+    if catalog_topic.catalog.binding:
+        catalog_topic.check_source()
+        catalog_topic.check_identity(topics)
+        catalog_topic.check_models(settings.model)
         say("ok", f'The state stored under id "{settings.kafka.id}" agrees with these settings.')
     return topics
 

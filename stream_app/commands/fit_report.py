@@ -14,7 +14,7 @@ from stream_app.display.text import counted, key_label, printable
 from stream_app.errors import UserError
 from stream_app.files import Table
 from stream_app.files.fitting import Fit
-from stream_app.messages.snapshot import Snapshot, encode_snapshot
+from stream_app.wire.snapshot import Snapshot, encode_snapshot
 
 MAX_KEYS_SHOWN = 40
 MAX_EMPTY_KEYS_NAMED = 5

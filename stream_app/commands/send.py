@@ -33,7 +33,7 @@ def send(
     from stream_app.display.reading import file_remarks, reading_progress
     from stream_app.display.text import counted, printable
     from stream_app.files import ReadOptions, fitting, open_table
-    from stream_app.messages.columns import Fields
+    from stream_app.formats.columns import Fields
 
     settings = load_settings(config, kafka={"brokers": broker})
     # Without --config the worker's models are unknown, so the file's own names are kept.

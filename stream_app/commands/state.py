@@ -10,7 +10,7 @@ from stream_app.commands import options
 
 if TYPE_CHECKING:
     from stream_app.config import KafkaSettings
-    from stream_app.kafka.registry import Registry
+    from stream_app.kafka.catalog_topic import CatalogTopic
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ def delete(
     what = f'every curve of model "{model}"' if key is None else f'key "{key}" of model "{model}"'
     if key is None and not yes and sys.stdin.isatty():
         typer.confirm(f'Delete {what} under id "{kafka.id}"?', abort=True)
-    _with_registry(kafka, lambda registry: registry.delete(model, key))
+    _with_catalog(kafka, lambda catalog_topic: catalog_topic.delete(model, key))
     print(f'The workers of id "{kafka.id}" will delete {what}.')
 
 
@@ -43,22 +43,22 @@ def resume(broker: options.Broker = None, config: options.Config = None) -> None
     from stream_app.config import load_settings
 
     kafka = load_settings(config, kafka={"brokers": broker}).kafka
-    accepted = _with_registry(kafka, lambda registry: registry.resume())
+    accepted = _with_catalog(kafka, lambda catalog_topic: catalog_topic.resume())
     print("\n".join(accepted) or f'Nothing to accept: "{kafka.observations}" has no gap.')
 
 
-def _with_registry(
-    kafka: "KafkaSettings", action: "Callable[[Registry], Awaitable[Result]]"
+def _with_catalog(
+    kafka: "KafkaSettings", action: "Callable[[CatalogTopic], Awaitable[Result]]"
 ) -> Result:
     import asyncio
 
+    from stream_app.kafka.catalog_topic import CatalogTopic
     from stream_app.kafka.cluster import Cluster
-    from stream_app.kafka.registry import Registry
 
     async def run() -> Result:
         async with Cluster.connect(kafka) as cluster:
-            registry = Registry(cluster)
-            await registry.load()
-            return await action(registry)
+            catalog_topic = CatalogTopic(cluster)
+            await catalog_topic.load()
+            return await action(catalog_topic)
 
     return asyncio.run(run())

@@ -45,7 +45,7 @@ def watch(
 
 def _print(changes: "Changes", as_json: bool) -> None:
     from stream_app.display.board import log_line
-    from stream_app.messages.snapshot import encode_snapshot
+    from stream_app.wire.snapshot import encode_snapshot
 
     for name in sorted(changes):
         if not as_json:

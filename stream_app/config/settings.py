@@ -68,7 +68,7 @@ class KafkaSettings(Section):
         if any(login) and not all(login):
             raise ValueError("sasl, username and password (or password_file) go together")
         topics = [self.observations, self.estimates, self.dead_letters]
-        topics += [self.routed, self.changelog, self.registry]
+        topics += [self.routed, self.changelog, self.catalog]
         if repeated := {topic for topic in topics if topics.count(topic) > 1}:
             raise ValueError(f'topic "{repeated.pop()}" has two roles; give each its own name')
         return self
@@ -82,7 +82,7 @@ class KafkaSettings(Section):
         return f"{self.id}-state-changelog"
 
     @property
-    def registry(self) -> str:
+    def catalog(self) -> str:
         return f"{self.id}-models"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.messages.columns import Floats
+from stream_app.formats.columns import Floats
 
 TURBINES = tuple(f"T{number:02}" for number in range(1, 7))
 FAULTY = "T04"

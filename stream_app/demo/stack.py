@@ -18,10 +18,10 @@ from stream_app.config import KafkaSettings, model_settings
 from stream_app.demo import farm
 from stream_app.engine import Curve, check_models, select
 from stream_app.errors import UserError
+from stream_app.formats.columns import Columns
 from stream_app.local_broker import ChildProcess, LocalBroker
 from stream_app.local_broker.processes import LOOPBACK
-from stream_app.messages.columns import Columns
-from stream_app.messages.rows import by_key
+from stream_app.wire.rows import by_key
 
 WORKER_START_SECONDS = 120
 

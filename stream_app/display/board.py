@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from stream_app.display import text
 from stream_app.display.tables import curve_detail, curves_table
-from stream_app.messages.snapshot import Snapshot
+from stream_app.wire.snapshot import Snapshot
 
 _LINES_PER_MODEL = 5  # heading, column titles, "and more", an alarm and a gap
 

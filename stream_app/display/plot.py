@@ -19,8 +19,8 @@ from stream_app.display.text import (
     prominence,
 )
 from stream_app.errors import UserError
-from stream_app.messages.columns import Floats
-from stream_app.messages.snapshot import Snapshot
+from stream_app.formats.columns import Floats
+from stream_app.wire.snapshot import Snapshot
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_LINES = 10

@@ -10,7 +10,7 @@ from stream_app.display.text import counted, printable
 from stream_app.engine import Curve, Skip
 from stream_app.engine.selection import MAX_HOURS_AHEAD
 from stream_app.files import Table
-from stream_app.messages.snapshot import SetAside, commonest
+from stream_app.wire.snapshot import SetAside, commonest
 
 VALUES_NAMED = 4
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from stream_app.display import text
 from stream_app.display.text import figure, floats
-from stream_app.messages.snapshot import Snapshot
+from stream_app.wire.snapshot import Snapshot
 
 VALUES_SHOWN = 9
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_app.messages.columns import Floats
-from stream_app.messages.snapshot import Snapshot
+from stream_app.formats.columns import Floats
+from stream_app.wire.snapshot import Snapshot
 
 _BARS = "▁▂▃▄▅▆▇█"
 # The bit of each dot in a Braille character, by row and column.

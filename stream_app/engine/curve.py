@@ -9,9 +9,9 @@ import numpy as np
 import estimators
 from stream_app.engine.model import Model
 from stream_app.errors import UserError
-from stream_app.messages.columns import Floats
-from stream_app.messages.snapshot import Drift, SetAside, Snapshot
-from stream_app.messages.stored import State, Summary
+from stream_app.formats.columns import Floats
+from stream_app.wire.snapshot import Drift, SetAside, Snapshot
+from stream_app.wire.stored import State, Summary
 
 
 @dataclass

@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 from stream_app.engine.curve import Curve
 from stream_app.engine.model import Model
-from stream_app.messages import stored
-from stream_app.messages.parcel import DeleteKey, Parcel, decode_routed
-from stream_app.messages.records import Records
-from stream_app.messages.rows import Rows, by_key
-from stream_app.messages.snapshot import curve_key, encode_snapshot
-from stream_app.messages.stored import Progress, State, Summary
+from stream_app.formats.records import Records
+from stream_app.wire import stored
+from stream_app.wire.parcel import DeleteKey, Parcel, decode_routed
+from stream_app.wire.rows import Rows, by_key
+from stream_app.wire.snapshot import curve_key, encode_snapshot
+from stream_app.wire.stored import Progress, State, Summary
 
 # Roughly what Python spends on a parcel's objects, and on each of its keys.
 _PARCEL_OVERHEAD, _KEY_OVERHEAD = 1000, 64

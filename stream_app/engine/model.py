@@ -14,7 +14,7 @@ from estimators.keywords import Keywords, ends_of
 from stream_app.config import ModelSettings
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
-from stream_app.messages.columns import Floats
+from stream_app.formats.columns import Floats
 
 
 class Model:

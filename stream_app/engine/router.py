@@ -9,12 +9,12 @@ import numpy as np
 
 from stream_app.engine.model import Model
 from stream_app.engine.selection import Skip, fields_of, select
-from stream_app.messages.columns import Fields
-from stream_app.messages.limits import Unusable
-from stream_app.messages.objects import Unframe
-from stream_app.messages.observations import Decoded, ObservationDecoder
-from stream_app.messages.parcel import pack, shard_of
-from stream_app.messages.records import OFFSET, Records
+from stream_app.formats.columns import Fields
+from stream_app.formats.limits import Unusable
+from stream_app.formats.objects import Unframe
+from stream_app.formats.observations import Decoded, ObservationDecoder
+from stream_app.formats.records import OFFSET, Records
+from stream_app.wire.parcel import pack, shard_of
 
 
 @dataclass

@@ -17,10 +17,10 @@ from estimators.method import MAX_WEIGHT
 from stream_app.config import Interval, ModelSettings
 from stream_app.config.conditions import Condition, intervals
 from stream_app.dates import UNITS
-from stream_app.messages.columns import Columns, Fields, Floats, Labels
-from stream_app.messages.rows import Rows
-from stream_app.messages.times import LAST_SECOND, TimeField
-from stream_app.messages.values import as_text
+from stream_app.formats.columns import Columns, Fields, Floats, Labels
+from stream_app.formats.times import LAST_SECOND, TimeField
+from stream_app.formats.values import as_text
+from stream_app.wire.rows import Rows
 
 HOUR = re.compile(r"hour\((.+)\)")
 ONE_CURVE = "all"  # the key of a model with `key = []`

@@ -5,7 +5,7 @@ import numpy as np
 
 from stream_app.config import ModelSettings
 from stream_app.errors import UserError
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
 
 _NUMBER_BYTES = len("-1.2345678901234567e-100,")
 _OTHER_BYTES = 64 << 10  # for the key, the summary figures and Kafka's framing

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stream_app.errors import UserError
+from stream_app.files.input_file import InputFile
 from stream_app.files.options import Format, ReadOptions
-from stream_app.files.source import Source
 from stream_app.files.table import Table
-from stream_app.messages.columns import Fields
+from stream_app.formats.columns import Fields
 
 __all__ = ["ReadOptions", "Table", "open_table"]
 
@@ -21,7 +21,7 @@ __all__ = ["ReadOptions", "Table", "open_table"]
 def open_table(path: Path, wanted: Fields, options: ReadOptions | None = None) -> Iterator[Table]:
     """Open a file, or standard input for "-". Columns take the spelling that `wanted` gives."""
     options = options or ReadOptions()
-    with Source(path, options.encoding or "utf-8-sig") as source:
+    with InputFile(path, options.encoding or "utf-8-sig") as source:
         match options.format or _format_of(source):
             case "parquet":
                 from stream_app.files.parquet import ParquetTable
@@ -37,7 +37,7 @@ def open_table(path: Path, wanted: Fields, options: ReadOptions | None = None) -
                 yield DelimitedTable(source, wanted, options)
 
 
-def _format_of(source: Source) -> Format:
+def _format_of(source: InputFile) -> Format:
     if source.head.startswith(b"PAR1"):
         return "parquet"
     if source.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

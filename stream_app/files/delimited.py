@@ -10,13 +10,13 @@ import polars as pl
 
 from stream_app.errors import UserError
 from stream_app.files import header
-from stream_app.files.frames import FrameTable, Rows, as_labels
+from stream_app.files.frames import Chunk, FrameTable, as_labels
+from stream_app.files.input_file import MAX_LINE_CHARACTERS, InputFile
 from stream_app.files.numbers import JSON_NUMBER
 from stream_app.files.options import ReadOptions
-from stream_app.files.source import MAX_LINE_CHARACTERS, Source
 from stream_app.files.spelling import SAMPLE_ROWS, Spellings
 from stream_app.files.table import respell
-from stream_app.messages.columns import Fields
+from stream_app.formats.columns import Fields
 
 # Stands between cells once their quotes are gone. It is a noncharacter, which no text may hold.
 _BETWEEN = "\uffff"
@@ -25,7 +25,7 @@ _LINE = re.compile(r"[^\n]*\n")
 
 
 class DelimitedTable(FrameTable):
-    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile, wanted: Fields, options: ReadOptions) -> None:
         super().__init__(source, wanted, options)
         csv.field_size_limit(MAX_LINE_CHARACTERS)
         blocks = source.blocks()
@@ -52,7 +52,7 @@ class DelimitedTable(FrameTable):
             self.notes.append(f"The header is on line {found.first_line}; lines above are ignored.")
         return found
 
-    def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
+    def _rows(self, names: Sequence[str]) -> Iterator[Chunk]:
         for name in self._repeated.intersection(names):
             raise self.fault(self._header.first_line, f'two columns are "{name}"; rename one.')
         for text in self._blocks:
@@ -61,7 +61,7 @@ class DelimitedTable(FrameTable):
                 if self._spellings is None:
                     first_rows = self._pick(rows.head(SAMPLE_ROWS), self.names)
                     self._spellings = Spellings(self, self._header.separator, first_rows)
-                yield Rows(self._pick(rows, names), rows["line"])
+                yield Chunk(self._pick(rows, names), rows["line"])
 
     def _split(self, text: str) -> pl.DataFrame:
         """The line number and the cells of each row that is not blank."""
@@ -143,11 +143,11 @@ class DelimitedTable(FrameTable):
 
         return pl.DataFrame([column(name) for name in names])
 
-    def _as_numbers(self, cells: pl.Series, rows: Rows) -> pl.Series:
+    def _as_numbers(self, cells: pl.Series, rows: Chunk) -> pl.Series:
         assert self._spellings is not None
         return self._spellings.standardise(cells, rows.places)
 
-    def _as_json(self, rows: Rows) -> pl.Series:
+    def _as_json(self, rows: Chunk) -> pl.Series:
         members: list[pl.Expr | pl.Series] = []
         for cells in rows.frame:
             if cells.name in self.wanted.texts and cells.name not in self.wanted.numeric:

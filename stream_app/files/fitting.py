@@ -13,9 +13,9 @@ from stream_app.engine import Curve, Model, Skip, fields_of, select
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
 from stream_app.files.table import Table
-from stream_app.messages.columns import Columns, Fields, Floats
-from stream_app.messages.rows import by_key
-from stream_app.messages.snapshot import Snapshot
+from stream_app.formats.columns import Columns, Fields, Floats
+from stream_app.wire.rows import by_key
+from stream_app.wire.snapshot import Snapshot
 
 SAMPLE_ROWS = 3000
 

@@ -10,29 +10,29 @@ from numpy.typing import NDArray
 
 from stream_app.files.dates import iso_microseconds
 from stream_app.files.table import Messages, Table
-from stream_app.messages.columns import Columns, Fields, Floats, Labels
-from stream_app.messages.limits import MAX_RECORD_BYTES, Unusable
-from stream_app.messages.times import TimeField
-from stream_app.messages.values import as_number, as_text
+from stream_app.formats.columns import Columns, Fields, Floats, Labels
+from stream_app.formats.limits import MAX_RECORD_BYTES, Unusable
+from stream_app.formats.times import TimeField
+from stream_app.formats.values import as_number, as_text
 
 Mask = NDArray[np.bool_]
 
 
-class Rows(NamedTuple):
+class Chunk(NamedTuple):
     frame: pl.DataFrame
     places: pl.Series  # each row's line or row number
 
 
 class FrameTable(Table):
     @abstractmethod
-    def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
+    def _rows(self, names: Sequence[str]) -> Iterator[Chunk]:
         """Runs of the named columns, with empty cells null."""
 
     @abstractmethod
-    def _as_json(self, rows: Rows) -> pl.Series:
+    def _as_json(self, rows: Chunk) -> pl.Series:
         """Each row as the text of a JSON object."""
 
-    def _as_numbers(self, cells: pl.Series, rows: Rows) -> pl.Series:
+    def _as_numbers(self, cells: pl.Series, rows: Chunk) -> pl.Series:
         """A column with its numbers and dates in the standard spelling."""
         return cells
 
@@ -72,7 +72,7 @@ class FrameTable(Table):
             keys = no_keys if key is None else self._labels(rows, key, sound)
             yield Messages(keys.take(sound), values.filter(sound).to_list())
 
-    def _floats(self, cells: pl.Series, rows: Rows, timezone: str, sound: Mask) -> Floats:
+    def _floats(self, cells: pl.Series, rows: Chunk, timezone: str, sound: Mask) -> Floats:
         """Convert in bulk what can be; the rest goes by the rules of a stream, one at a time."""
         floats = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
         if cells.dtype != pl.String:
@@ -83,7 +83,7 @@ class FrameTable(Table):
         return floats
 
     def _times(
-        self, time: TimeField, cells: pl.Series, rows: Rows, timezone: str, sound: Mask
+        self, time: TimeField, cells: pl.Series, rows: Chunk, timezone: str, sound: Mask
     ) -> Floats:
         """As `_floats`, for epoch seconds."""
         numbers = cells.cast(pl.Float64, strict=False).to_numpy()
@@ -102,7 +102,7 @@ class FrameTable(Table):
         places: NDArray[np.intp],
         read: Callable[[object, str], float],
         timezone: str,
-        rows: Rows,
+        rows: Chunk,
         sound: Mask,
         what: str,
     ) -> list[float]:
@@ -117,7 +117,7 @@ class FrameTable(Table):
                 self._drop(np.array([row]), rows, sound, reason, fault.detail)
         return floats
 
-    def _labels(self, rows: Rows, name: str, sound: Mask) -> Labels:
+    def _labels(self, rows: Chunk, name: str, sound: Mask) -> Labels:
         cells = rows.frame[name].cast(pl.String)
         distinct = cells.unique(maintain_order=True).drop_nulls()
         places = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
@@ -132,7 +132,7 @@ class FrameTable(Table):
                 self._drop(np.flatnonzero(codes == code), rows, sound, reason, fault.detail)
         return Labels.of([*texts, None]).take(codes)
 
-    def _drop(self, bad: NDArray[np.intp], rows: Rows, sound: Mask, why: str, detail: str) -> None:
+    def _drop(self, bad: NDArray[np.intp], rows: Chunk, sound: Mask, why: str, detail: str) -> None:
         if len(bad := bad[sound[bad]]):
             self.skip(why, rows.places[int(bad[0])], detail, len(bad))
             sound[bad] = False

@@ -9,19 +9,19 @@ from itertools import chain
 import numpy as np
 
 from stream_app.errors import UserError
+from stream_app.files.input_file import InputFile
 from stream_app.files.options import ReadOptions
-from stream_app.files.source import Source
 from stream_app.files.table import Messages, Table
-from stream_app.messages.columns import Columns, Fields, Integers, Labels
-from stream_app.messages.limits import MAX_NESTING, Unusable
-from stream_app.messages.observations import ROW_BITS, ObservationDecoder
-from stream_app.messages.records import Records
+from stream_app.formats.columns import Columns, Fields, Integers, Labels
+from stream_app.formats.limits import MAX_NESTING, Unusable
+from stream_app.formats.observations import ROW_BITS, ObservationDecoder
+from stream_app.formats.records import Records
 
 SAMPLE_LINES = 1000
 
 
 class JsonLinesTable(Table):
-    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile, wanted: Fields, options: ReadOptions) -> None:
         super().__init__(source, wanted, options)
         blocks = source.blocks()
         self._first_block = next(blocks)

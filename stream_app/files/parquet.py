@@ -7,11 +7,11 @@ import polars as pl
 
 from stream_app.errors import UserError
 from stream_app.files.dates import ISO
-from stream_app.files.frames import FrameTable, Rows
+from stream_app.files.frames import Chunk, FrameTable
+from stream_app.files.input_file import InputFile
 from stream_app.files.options import ReadOptions
-from stream_app.files.source import Source
 from stream_app.files.table import respell
-from stream_app.messages.columns import Fields
+from stream_app.formats.columns import Fields
 
 CELLS_PER_RUN = 1_000_000
 
@@ -19,7 +19,7 @@ CELLS_PER_RUN = 1_000_000
 class ParquetTable(FrameTable):
     unit = "row"
 
-    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile, wanted: Fields, options: ReadOptions) -> None:
         super().__init__(source, wanted, options)
         with self._reading():
             self._scan = pl.scan_parquet(source.seekable_path().resolve(), glob=False)
@@ -38,7 +38,7 @@ class ParquetTable(FrameTable):
     def fraction_read(self) -> float | None:
         return self._done / max(self._size, 1)
 
-    def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
+    def _rows(self, names: Sequence[str]) -> Iterator[Chunk]:
         plain = self._scan.select(
             _plain(*self._leaves[name], name in self.wanted.texts).alias(name) for name in names
         )
@@ -47,9 +47,9 @@ class ParquetTable(FrameTable):
             with self._reading():
                 frame = plain.slice(start, run).collect()
             self._done = start + len(frame)
-            yield Rows(frame, pl.int_range(start + 1, self._done + 1, eager=True))
+            yield Chunk(frame, pl.int_range(start + 1, self._done + 1, eager=True))
 
-    def _as_json(self, rows: Rows) -> pl.Series:
+    def _as_json(self, rows: Chunk) -> pl.Series:
         return rows.frame.to_struct().struct.json_encode()
 
     @contextmanager

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.errors import UserError
+from stream_app.files.input_file import InputFile
 from stream_app.files.options import ReadOptions
-from stream_app.files.source import Source
-from stream_app.messages.columns import Columns, Fields, Floats, Integers, Labels
-from stream_app.messages.times import TimeField
+from stream_app.formats.columns import Columns, Fields, Floats, Integers, Labels
+from stream_app.formats.times import TimeField
 
 MAX_NAMES_SHOWN = 30
 
@@ -38,7 +38,7 @@ class Table(ABC):
     unit = "line"
     names: list[str]
 
-    def __init__(self, source: Source, wanted: Fields, options: ReadOptions) -> None:
+    def __init__(self, source: InputFile, wanted: Fields, options: ReadOptions) -> None:
         self.source = source
         self.options = options
         self.wanted = wanted

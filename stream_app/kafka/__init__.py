@@ -1,1 +1,1 @@
-"""Talking to Kafka: connections, topics, raw fetches and the registry of models. No Faust."""
+"""Talking to Kafka: connections, topics, raw fetches and the catalog of models. No Faust."""

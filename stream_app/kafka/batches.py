@@ -16,11 +16,11 @@ from aiokafka.record.util import decode_varint_py, encode_varint
 
 from estimators.compiling import compiled, inlined
 from stream_app.errors import UserError
+from stream_app.formats import records as layout
+from stream_app.formats.columns import Integers
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
+from stream_app.formats.records import Bytes, Records
 from stream_app.kafka.compression import Inflating
-from stream_app.messages import records as layout
-from stream_app.messages.columns import Integers
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
-from stream_app.messages.records import Bytes, Records
 
 # offset, length, magic, CRC, attributes, last offset delta, first and last time, producer, count
 _HEADER = struct.Struct(">qi4xbIhiqqq6xi")

@@ -15,11 +15,11 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
+from stream_app.formats.records import Records
 from stream_app.kafka import connection
 from stream_app.kafka.batches import Piece, unpack
 from stream_app.kafka.compression import Unreadable
 from stream_app.kafka.metadata import TopicMetadataRequest
-from stream_app.messages.records import Records
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from aiokafka.structs import RecordMetadata
 
 from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
 
 CONNECT_SECONDS = 5
 REQUEST_SECONDS = 30

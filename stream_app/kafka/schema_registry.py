@@ -19,9 +19,9 @@ from yarl import URL
 
 from stream_app.config.settings import MEGABYTE, SchemaRegistrySettings
 from stream_app.errors import UserError
+from stream_app.formats.limits import Reason, Unusable
+from stream_app.formats.records import Records
 from stream_app.kafka.connection import describe
-from stream_app.messages.limits import Reason, Unusable
-from stream_app.messages.records import Records
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class SchemaRegistry:
 
     def __init__(self, settings: SchemaRegistrySettings) -> None:
         try:
-            from stream_app.messages import avro
+            from stream_app.formats import avro
         except ModuleNotFoundError:
             raise UserError("avro.url is set: install livecurve with its [avro] extra.") from None
         self._avro = avro

@@ -10,8 +10,8 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def worker_plans(kafka: KafkaSettings) -> list[TopicPlan]:
         TopicPlan(kafka.dead_letters, 1, required=_UNCOMPACTED, advised=_ROOMY),
         TopicPlan(kafka.routed, kafka.shards, True, _KEPT, busy),
         TopicPlan(kafka.changelog, kafka.shards, True, _COMPACTED | tombstones, busy),
-        TopicPlan(kafka.registry, 1, True, _KEPT),
+        TopicPlan(kafka.catalog, 1, True, _KEPT),
     ]
 
 

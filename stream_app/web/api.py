@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from stream_app.engine import fields_of
-from stream_app.messages.parcel import shard_of
-from stream_app.messages.schemas import observation_schema, snapshot_schema
-from stream_app.messages.snapshot import Snapshot
 from stream_app.web.parameters import (
     CurveQuery,
     KeysQuery,
@@ -23,6 +20,9 @@ from stream_app.web.parameters import (
 from stream_app.web.peers import Peers
 from stream_app.web.questions import AskCurve, AskKeys, AskTotals, model_named
 from stream_app.web.replies import KeyPage, ModelEntry, ModelList, Refusal, RowTable, Totals
+from stream_app.wire.parcel import shard_of
+from stream_app.wire.schemas import observation_schema, snapshot_schema
+from stream_app.wire.snapshot import Snapshot
 from stream_app.worker.app import Worker
 
 

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta
 
-from stream_app.messages.limits import MAX_KEY_LENGTH
+from stream_app.formats.limits import MAX_KEY_LENGTH
 from stream_app.web.questions import Order, Rank
 from stream_app.web.replies import Refusal
 

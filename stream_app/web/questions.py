@@ -12,9 +12,9 @@ import msgspec
 
 from stream_app.engine import Curve, Model
 from stream_app.errors import UserError
-from stream_app.messages.snapshot import Snapshot, curve_key
-from stream_app.messages.stored import Summary
 from stream_app.web.replies import KeyEntry, Refusal, Totals
+from stream_app.wire.snapshot import Snapshot, curve_key
+from stream_app.wire.stored import Summary
 from stream_app.worker.app import Worker
 from stream_app.worker.shard import Shard
 from stream_app.worker.store import DamagedStore

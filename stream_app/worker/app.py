@@ -99,7 +99,7 @@ class Worker:
             self._kafka.id,
             datadir=data_dir,
             tabledir=data_dir,
-            Table=hooks.Table,
+            Table=hooks.StateTable,
             TableManager=hooks.Tables,
             topic_allow_declare=False,
             topic_disable_leader=True,
@@ -154,7 +154,7 @@ class Worker:
     def _new_reader(self, tp: TopicPartition) -> Source | Shard:
         if tp.topic == self._kafka.observations:
             return self.sources.setdefault(tp.partition, Source(self.context, tp.partition))
-        changelog_id = self.context.registry.binding.topic_ids[self._kafka.changelog]
+        changelog_id = self.context.catalog_topic.binding.topic_ids[self._kafka.changelog]
         store = ShardStore(self._store, tp.partition, changelog_id)
         return self.shards.setdefault(tp.partition, Shard(self.context, tp.partition, store))
 
@@ -270,7 +270,7 @@ class Worker:
         while True:
             try:
                 context.horizon = await next_horizon(
-                    context.cluster, context.registry, context.configured, lifetime
+                    context.cluster, context.catalog_topic, context.configured, lifetime
                 )
             except connection.PASSING as error:
                 connection.raise_if_refused(error, "a look at the group's offsets")

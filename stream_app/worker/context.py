@@ -11,12 +11,12 @@ from stream_app.config import Settings, model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.engine.router import Router
 from stream_app.errors import UserError
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
+from stream_app.formats.records import Records
+from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.registry import Registry
 from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import configuration, ensure_topics, worker_plans
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
-from stream_app.messages.records import Records
 from stream_app.worker.expiry import Horizon
 from stream_app.worker.metrics import Metrics
 from stream_app.worker.pacer import Pacer
@@ -36,7 +36,7 @@ class Context:
         self.cluster = cluster
         self.metrics = metrics
         self.pacer = pacer
-        self.registry = Registry(cluster)
+        self.catalog_topic = CatalogTopic(cluster)
         self.sender = Sender(settings.kafka)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         # Every live model of the id. Their rows are applied even if our own file lacks them.
@@ -51,25 +51,27 @@ class Context:
 
     async def prepare(self) -> None:
         """Make or check the topics, and register the configured models."""
-        settings, registry = self.settings, self.registry
-        await registry.load()
-        registry.check_source()
-        registry.check_models(settings.model)
-        if registry.catalog.binding:  # before a lost topic is quietly made anew
-            registry.check_identity(await self.cluster.topics(*registry.binding.topic_ids))
+        settings, catalog_topic = self.settings, self.catalog_topic
+        await catalog_topic.load()
+        catalog_topic.check_source()
+        catalog_topic.check_models(settings.model)
+        if catalog_topic.catalog.binding:  # before a lost topic is quietly made anew
+            catalog_topic.check_identity(
+                await self.cluster.topics(*catalog_topic.binding.topic_ids)
+            )
         topics = await ensure_topics(self.cluster, worker_plans(settings.kafka))
         limit = (await configuration(self.cluster, settings.kafka.dead_letters))[
             "max.message.bytes"
         ]
         self.dead_letter_bytes = min(int(limit), MAX_MESSAGE_BYTES) - _RECORD_OVERHEAD
-        await registry.refresh()
+        await catalog_topic.refresh()
         judged = [
             (model, fields_of(*(m for m in settings.model if m.timezone == model.timezone)))
             for model in settings.model
         ]
-        await registry.register(topics, judged)
+        await catalog_topic.register(topics, judged)
         names = {model.name for model in settings.model}
-        stored = registry.catalog.models
+        stored = catalog_topic.catalog.models
         self.configured = [g for g in stored if stored[g].definition["name"] in names]
         await self.refresh_models()
         for model in self.models.values():
@@ -77,8 +79,8 @@ class Context:
                 log.info('Model "%s" is not configured here: its curves are kept', model.name)
 
     async def refresh_models(self) -> None:
-        await self.registry.refresh()
-        stored = self.registry.catalog.models
+        await self.catalog_topic.refresh()
+        stored = self.catalog_topic.catalog.models
         if stored.keys() == self.models.keys():
             return
         for generation in self.models.keys() - stored.keys():
@@ -92,8 +94,8 @@ class Context:
         """Stop unless the topics are still there, and are the ones that the state was built on."""
         kafka, asked = self.settings.kafka, time.monotonic()
         outputs = (kafka.estimates, kafka.dead_letters)
-        topics = await self.cluster.topics(*self.registry.binding.topic_ids, *outputs)
-        self.registry.check_identity(topics)
+        topics = await self.cluster.topics(*self.catalog_topic.binding.topic_ids, *outputs)
+        self.catalog_topic.check_identity(topics)
         for name in set(outputs) - topics.keys():
             raise UserError(f'Topic "{name}" was deleted. Start again, and it is made anew.')
         self._heard = asked

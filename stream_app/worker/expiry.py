@@ -8,9 +8,9 @@ import asyncio
 import time
 from typing import NamedTuple
 
+from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.registry import Registry
-from stream_app.messages.stored import Summary
+from stream_app.wire.stored import Summary
 
 
 class Horizon(NamedTuple):
@@ -25,7 +25,7 @@ class Horizon(NamedTuple):
 
 
 async def next_horizon(
-    cluster: Cluster, registry: Registry, generations: list[int], lifetime: float
+    cluster: Cluster, catalog_topic: CatalogTopic, generations: list[int], lifetime: float
 ) -> Horizon:
     """Wait until the whole group has routed all that is in the source now."""
     kafka, now = cluster.kafka, time.time()
@@ -35,8 +35,8 @@ async def next_horizon(
     ends = await cluster.offsets(kafka.observations, partitions.leaders, end=True)
     while any(
         position < ends[partition]
-        for partition, committed in (await registry.committed(list(ends))).items()
-        for generation, position in registry.catalog.positions(partition, committed).items()
+        for partition, committed in (await catalog_topic.committed(list(ends))).items()
+        for generation, position in catalog_topic.catalog.positions(partition, committed).items()
         if generation in generations
     ):
         await asyncio.sleep(1)

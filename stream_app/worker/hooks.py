@@ -169,6 +169,6 @@ class Store(rocksdb.Store):
         return rocksdict.Rdict(str(self.partition_path(partition)), self.database_options)
 
 
-class Table(faust.Table):
+class StateTable(faust.Table):
     def _new_store(self) -> Store:
         return Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)

@@ -12,9 +12,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 from prometheus_client.registry import Collector
 
 from stream_app.engine.router import Routed
-from stream_app.messages.limits import Reason
-from stream_app.messages.snapshot import commonest
-from stream_app.messages.stored import Summary
+from stream_app.formats.limits import Reason
+from stream_app.wire.snapshot import commonest
+from stream_app.wire.stored import Summary
 
 log = logging.getLogger(__name__)
 

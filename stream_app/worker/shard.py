@@ -15,10 +15,10 @@ from aiokafka import AIOKafkaProducer
 
 from stream_app.engine.inbox import Change, Inbox, Pending
 from stream_app.errors import UserError
+from stream_app.formats.records import Records
 from stream_app.kafka import connection
-from stream_app.messages import stored
-from stream_app.messages.records import Records
-from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
+from stream_app.wire import stored
+from stream_app.wire.stored import PROGRESS_KEY, Progress, State, Summary
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor, Delivery
 from stream_app.worker.store import DamagedStore, Entry, ShardStore
@@ -137,10 +137,10 @@ class Shard:
             self._folding_since, self._waiting_since = self._waiting_since, None
             if (
                 max([*pending.rows, *pending.deleted], default=-1)
-                >= context.registry.catalog.offset
+                >= context.catalog_topic.catalog.offset
             ):
                 await context.refresh_models()
-            partitions = context.registry.binding.snapshot_partitions
+            partitions = context.catalog_topic.binding.snapshot_partitions
             transaction = Transaction(producer, self._kafka, self.number, partitions)
             await transaction.begin()
             async for changes in context.pacer.slices(self._changes(pending, progress.offset)):

@@ -14,10 +14,10 @@ import numpy as np
 from aiokafka.structs import OffsetAndMetadata
 
 from stream_app.errors import UserError
+from stream_app.formats.limits import Unusable
+from stream_app.formats.records import VALUE_SIZE, Records
 from stream_app.kafka import connection
-from stream_app.messages.catalog import Committed
-from stream_app.messages.limits import Unusable
-from stream_app.messages.records import VALUE_SIZE, Records
+from stream_app.wire.catalog import Committed
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor, Delivery
 from stream_app.worker.sender import Outgoing
@@ -64,7 +64,10 @@ class Source:
         for records, end in _parts(batch.records, batch.end):
             await context.learn_schemas(records)
             await self.flush()
-            if self._acknowledged.epoch != context.registry.catalog.floor(self.partition).epoch:
+            if (
+                self._acknowledged.epoch
+                != context.catalog_topic.catalog.floor(self.partition).epoch
+            ):
                 self.cursor = None
                 self._lost.set()
             if cursor is not self.cursor:
@@ -94,7 +97,7 @@ class Source:
     def committable(self) -> OffsetAndMetadata | None:
         if not self._acknowledged.epoch:
             return None
-        offsets, live = self._acknowledged.offsets, self._context.registry.catalog.models
+        offsets, live = self._acknowledged.offsets, self._context.catalog_topic.catalog.models
         kept = Committed(self._acknowledged.epoch, {g: offsets[g] for g in offsets if g in live})
         offset = min((offsets[g] for g in self._positions), default=0)
         return OffsetAndMetadata(offset, msgspec.json.encode(kept).decode())
@@ -103,10 +106,10 @@ class Source:
         context, partition = self._context, self.partition
         await context.refresh_models()
         await context.check_topics()
-        catalog = context.registry.catalog
+        catalog = context.catalog_topic.catalog
         committed = self._acknowledged
         if not committed.epoch:
-            committed = (await context.registry.committed([partition]))[partition]
+            committed = (await context.catalog_topic.committed([partition]))[partition]
         everyone = catalog.positions(partition, committed)
         positions = {g: everyone[g] for g in context.configured if g in everyone}
         first, last = await context.cluster.span(self._topic, partition)

@@ -15,8 +15,8 @@ import rocksdict
 from stream_app.config.settings import MEGABYTE
 from stream_app.errors import UserError
 from stream_app.kafka.topics import TOMBSTONE_SECONDS
-from stream_app.messages import stored
-from stream_app.messages.stored import PROGRESS_KEY, Progress, State, Summary
+from stream_app.wire import stored
+from stream_app.wire.stored import PROGRESS_KEY, Progress, State, Summary
 from stream_app.worker import hooks
 from stream_app.worker.open_files import DATABASE_FILES
 

@@ -11,8 +11,8 @@ from aiokafka.errors import IllegalOperation
 from stream_app.config import KafkaSettings
 from stream_app.engine.inbox import Change
 from stream_app.kafka import connection
-from stream_app.messages import stored
-from stream_app.messages.stored import PROGRESS_KEY, Progress, Summary
+from stream_app.wire import stored
+from stream_app.wire.stored import PROGRESS_KEY, Progress, Summary
 from stream_app.worker.store import Entry
 
 _TRANSACTION_SECONDS = 600

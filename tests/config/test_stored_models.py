@@ -7,17 +7,20 @@ import pytest
 from stream_app.config import model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.errors import UserError
-from stream_app.kafka.registry import Registry
-from stream_app.messages.catalog import AddModel
+from stream_app.kafka.catalog_topic import CatalogTopic
+from stream_app.wire.catalog import AddModel
 
 BASE = {"name": "m", "estimator": "density", "x": ["v"]}
 ID = 1_800_000_000_000_000_001
 
 
 def check(stored, where):
-    registry, model = Registry(SimpleNamespace(kafka=None)), model_settings(**BASE, where=where)
-    registry.catalog.apply(0, AddModel(stored, fields_of(model), {}))
-    registry.check_models([model])
+    catalog_topic, model = (
+        CatalogTopic(SimpleNamespace(kafka=None)),
+        model_settings(**BASE, where=where),
+    )
+    catalog_topic.catalog.apply(0, AddModel(stored, fields_of(model), {}))
+    catalog_topic.check_models([model])
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from stream_app.config import load_settings, model_settings
 from stream_app.engine import Curve, Model, check_models
 from stream_app.engine.router import Router
 from stream_app.errors import UserError
-from stream_app.messages.columns import Fields
-from stream_app.messages.parcel import decode_routed
-from stream_app.messages.records import Records
-from stream_app.messages.rows import by_key
+from stream_app.formats.columns import Fields
+from stream_app.formats.records import Records
+from stream_app.wire.parcel import decode_routed
+from stream_app.wire.rows import by_key
 
 INF = float("inf")
 

@@ -12,10 +12,10 @@ from stream_app.config import model_settings
 from stream_app.engine import Model, Skip, fields_of
 from stream_app.engine.inbox import Inbox
 from stream_app.engine.router import Router
-from stream_app.messages import stored
-from stream_app.messages.parcel import DeleteKey, encode_routed
-from stream_app.messages.records import Records
-from stream_app.messages.stored import Progress, State
+from stream_app.formats.records import Records
+from stream_app.wire import stored
+from stream_app.wire.parcel import DeleteKey, encode_routed
+from stream_app.wire.stored import Progress, State
 
 KEYWORDS = {"c": 0.3, "at": [0.2, 0.8]}
 MODEL = Model(model_settings(name="m", estimator="regression", x="x", y="y", **KEYWORDS), 1)

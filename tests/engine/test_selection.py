@@ -5,9 +5,9 @@ import numpy as np
 
 from stream_app.config import model_settings
 from stream_app.engine import Skip, fields_of, select
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.records import Records
-from stream_app.messages.rows import by_key
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
+from stream_app.wire.rows import by_key
 
 
 def selected(observations, **settings):

@@ -10,8 +10,8 @@ from stream_app.config import load_settings, model_settings
 from stream_app.engine import Curve, Model
 from stream_app.engine.sizes import check_snapshot_sizes, largest_snapshot
 from stream_app.errors import UserError
-from stream_app.messages.snapshot import encode_snapshot
 from stream_app.service import run_worker
+from stream_app.wire.snapshot import encode_snapshot
 
 VARYING = {"estimator": "varying-coefficient", "u": "u", "x": [*"abcd"], "y": "y"}
 

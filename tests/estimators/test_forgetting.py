@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from estimators import Density, NearestNeighbor, Regression, from_bytes
-from stream_app.messages import stored
+from stream_app.wire import stored
 
 AT = np.linspace(0.1, 0.9, 9)
 FIXED = {"c": 0.1, "alpha": 0, "at": AT}

@@ -13,8 +13,8 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from stream_app.commands import main
-from stream_app.messages import stored
-from stream_app.messages.rows import Rows
+from stream_app.wire import stored
+from stream_app.wire.rows import Rows
 from stream_app.worker.sender import Sender
 from stream_app.worker.shard import Shard
 from stream_app.worker.transaction import Transaction

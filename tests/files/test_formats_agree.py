@@ -14,10 +14,10 @@ from stream_app.config import model_settings
 from stream_app.engine import fields_of, select
 from stream_app.errors import UserError
 from stream_app.files import open_table
-from stream_app.messages.avro import Schema
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.records import Records
-from stream_app.messages.rows import by_key
+from stream_app.formats.avro import Schema
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
+from stream_app.wire.rows import by_key
 
 ID = 1_800_000_000_000_000_001
 MOMENT = datetime(2024, 3, 25, 14, 7, tzinfo=UTC).timestamp()

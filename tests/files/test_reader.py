@@ -10,9 +10,9 @@ import pytest
 
 from stream_app.errors import UserError
 from stream_app.files import ReadOptions, open_table, source
-from stream_app.messages.columns import Fields
-from stream_app.messages.times import TimeField
-from stream_app.messages.values import as_number
+from stream_app.formats.columns import Fields
+from stream_app.formats.times import TimeField
+from stream_app.formats.values import as_number
 
 TIME = TimeField("time")
 FIELDS = Fields(("wind", "power"), ("turbine",), times=(TIME,))

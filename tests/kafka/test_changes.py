@@ -7,7 +7,7 @@ import time
 
 from confluent_kafka import TopicPartition
 
-from stream_app.messages import stored
+from stream_app.wire import stored
 from tests.kafka.harness import LIVECURVE, Subscriber, eventually
 
 OLD = {"name": "old", "estimator": "density", "x": "x", "c": 0.3, "at": [0.5]}

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from stream_app.client import Client, UserError
-from stream_app.messages.snapshot import Snapshot, encode_snapshot
+from stream_app.wire.snapshot import Snapshot, encode_snapshot
 from tests.kafka.harness import Subscriber, eventually
 
 

@@ -11,12 +11,12 @@ import trustme
 
 from stream_app.config import load_settings
 from stream_app.errors import UserError
+from stream_app.formats.avro import Schema, schema_ids
+from stream_app.formats.columns import Fields
+from stream_app.formats.limits import MAX_RECORD_BYTES, Unusable
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
 from stream_app.kafka.schema_registry import SchemaRegistry
-from stream_app.messages.avro import Schema, schema_ids
-from stream_app.messages.columns import Fields
-from stream_app.messages.limits import MAX_RECORD_BYTES, Unusable
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.records import Records
 from tests.schema_registry import StandInRegistry, frame, framed, record
 
 POINT = record("Point", x="double")

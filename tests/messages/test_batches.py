@@ -10,10 +10,10 @@ from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
+from stream_app.formats.records import TIMESTAMP
 from stream_app.kafka import batches, compression
 from stream_app.kafka.batches import PIECE_BYTES
-from stream_app.messages.limits import MAX_MESSAGE_BYTES
-from stream_app.messages.records import TIMESTAMP
 
 PAIRS = [(b"k", b"value" * 100), (None, b""), (b"", None), (b"k" * 300, b"v")]
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.messages import column_reader
-from stream_app.messages.columns import Fields
-from stream_app.messages.limits import MAX_BATCH_ROWS, MAX_NESTING, MAX_RECORD_BYTES, Reason
-from stream_app.messages.observations import ROW_BITS, ObservationDecoder
-from stream_app.messages.records import Records
-from stream_app.messages.times import TimeField
-from stream_app.messages.values import as_number
+from stream_app.formats import column_reader
+from stream_app.formats.columns import Fields
+from stream_app.formats.limits import MAX_BATCH_ROWS, MAX_NESTING, MAX_RECORD_BYTES, Reason
+from stream_app.formats.observations import ROW_BITS, ObservationDecoder
+from stream_app.formats.records import Records
+from stream_app.formats.times import TimeField
+from stream_app.formats.values import as_number
 
 FIELDS = Fields(numbers=("x", "y"), texts=("site",), record_key=True)
 GOOD = b'{"x": 1, "y": 2.5, "site": "a"}'

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.errors import UserError
-from stream_app.messages.parcel import decode_routed, pack
-from stream_app.messages.rows import Rows, by_key
+from stream_app.wire.parcel import decode_routed, pack
+from stream_app.wire.rows import Rows, by_key
 
 KEYS = ["a", "b", "c", "unused"]
 # Each row's key, its step from the last position, and its time.

@@ -11,11 +11,11 @@ import pytest
 from stream_app.config import model_settings
 from stream_app.engine import Curve, Model
 from stream_app.errors import UserError
-from stream_app.messages import stored
-from stream_app.messages.catalog import Catalog, Committed, Event
-from stream_app.messages.parcel import decode_routed, shard_of
-from stream_app.messages.rows import by_key
-from stream_app.messages.stored import Progress, State
+from stream_app.wire import stored
+from stream_app.wire.catalog import Catalog, Committed, Event
+from stream_app.wire.parcel import decode_routed, shard_of
+from stream_app.wire.rows import by_key
+from stream_app.wire.stored import Progress, State
 
 FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("version-*.json"))
 

@@ -7,11 +7,11 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from stream_app.messages.columns import Fields
-from stream_app.messages.observations import ObservationDecoder
-from stream_app.messages.records import Records
-from stream_app.messages.schemas import observation_schema, published_schemas
+from stream_app.formats.columns import Fields
+from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.records import Records
 from stream_app.web.openapi import describe_api
+from stream_app.wire.schemas import observation_schema, published_schemas
 from stream_app.worker.metrics import GAUGES, Metrics, Status
 from tests.programs import REPOSITORY
 
@@ -27,9 +27,7 @@ def test_the_openapi_description_is_valid_and_the_manual_has_its_paths():
 
 def test_the_published_schemas_are_current():
     committed = {path.name: path.read_text() for path in (DOCS / "schemas").iterdir()}
-    assert committed == published_schemas(), (
-        "run: python -m stream_app.messages.schemas docs/schemas"
-    )
+    assert committed == published_schemas(), "run: python -m stream_app.wire.schemas docs/schemas"
     for text in committed.values():
         Draft202012Validator.check_schema(json.loads(text))
 

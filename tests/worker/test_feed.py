@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from aiokafka import TopicPartition
 
+from stream_app.formats.records import Records
 from stream_app.kafka.cluster import FETCH_BYTES, Batch, Fetched
-from stream_app.messages.records import Records
 from stream_app.worker.feed import Cursor, Delivery, deliveries
 
 BUSY, LAGGING = TopicPartition("source", 0), TopicPartition("source", 1)

@@ -17,8 +17,8 @@ from benchmarks.speed.traffic import PARTITIONS, key_name
 from stream_app.config import model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.engine.router import Router
-from stream_app.messages.avro import Schema
-from stream_app.messages.records import Records
+from stream_app.formats.avro import Schema
+from stream_app.formats.records import Records
 
 _OBSERVATIONS = 40_000
 _EPOCH = 1_800_000_000

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from stream_app.messages.columns import Fields
+from stream_app.formats.columns import Fields
 
 
 class Mark(NamedTuple):

@@ -15,15 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.compiling import compiled
-from stream_app.messages.columns import Integers
-from stream_app.messages.limits import (
+from stream_app.formats.columns import Integers
+from stream_app.formats.limits import (
     MAX_MESSAGE_BYTES,
     MAX_NESTING,
     MAX_RECORD_BYTES,
     Reason,
     Unusable,
 )
-from stream_app.messages.records import VALUE_SIZE, VALUE_START, Bytes, Records
+from stream_app.formats.records import VALUE_SIZE, VALUE_START, Bytes, Records
 
 # Turns a value with schema-registry framing into a dict, or raises Unusable.
 Unframe = Callable[[bytes], dict[str, Any]]

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.messages.columns import Fields, Floats, Integers, Labels
-from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
-from stream_app.messages.times import TimeField
-from stream_app.messages.values import as_number, as_text
+from stream_app.formats.columns import Fields, Floats, Integers, Labels
+from stream_app.formats.limits import MAX_BATCH_ROWS, Reason, Unusable
+from stream_app.formats.times import TimeField
+from stream_app.formats.values import as_number, as_text
 
 
 class ColumnReader:

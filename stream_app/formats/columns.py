@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.messages.times import TimeField
+from stream_app.formats.times import TimeField
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -9,9 +9,10 @@ from aiokafka import TopicPartition, errors
 
 from stream_app.config import ModelSettings
 from stream_app.errors import UserError
+from stream_app.formats.columns import Fields
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.messages.catalog import (
+from stream_app.wire.catalog import (
     AddModel,
     Bind,
     Catalog,
@@ -21,11 +22,10 @@ from stream_app.messages.catalog import (
     Mark,
     Resume,
 )
-from stream_app.messages.columns import Fields
-from stream_app.messages.parcel import DeleteKey, encode_routed, shard_of
+from stream_app.wire.parcel import DeleteKey, encode_routed, shard_of
 
 
-class Registry:
+class CatalogTopic:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._kafka = cluster.kafka
@@ -40,12 +40,12 @@ class Registry:
 
     async def load(self) -> None:
         """The first read, where the topic may not exist."""
-        if await self._cluster.topics(self._kafka.registry):
+        if await self._cluster.topics(self._kafka.catalog):
             await self.refresh()
 
     async def refresh(self) -> None:
         async with self._reading:
-            async for batch in self._cluster.read(self._kafka.registry, 0, self.catalog.offset):
+            async for batch in self._cluster.read(self._kafka.catalog, 0, self.catalog.offset):
                 for record in range(batch.records.size):
                     offset = batch.records.offset(record)
                     self.catalog.apply(offset, self._decode(offset, batch.records.value(record)))
@@ -163,7 +163,7 @@ class Registry:
             return
         if any(written.values()):
             raise UserError(
-                f'Topic "{kafka.registry}" is empty, but id "{kafka.id}" has state that depends on'
+                f'Topic "{kafka.catalog}" is empty, but id "{kafka.id}" has state that depends on'
                 " it. Start again with a new kafka.id."
             )
         partitions = topics[kafka.observations].leaders
@@ -190,7 +190,7 @@ class Registry:
         return marks
 
     async def _append(self, *events: Event) -> None:
-        await self._send(self._kafka.registry, 0, [msgspec.json.encode(event) for event in events])
+        await self._send(self._kafka.catalog, 0, [msgspec.json.encode(event) for event in events])
         await self.refresh()
 
     async def _send(self, topic: str, partition: int, values: list[bytes]) -> None:
@@ -206,7 +206,7 @@ class Registry:
             return msgspec.json.decode(value or b"", type=Event)
         except msgspec.DecodeError as error:
             raise UserError(
-                f'Topic "{self._kafka.registry}" has an entry at offset {offset} that this release'
+                f'Topic "{self._kafka.catalog}" has an entry at offset {offset} that this release'
                 f" cannot read ({error}). If a newer livecurve wrote it, upgrade."
             ) from None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from estimators.compiling import compiled
 from stream_app.errors import UserError
-from stream_app.messages.rows import RUN, Rows, Runs
+from stream_app.wire.rows import RUN, Rows, Runs
 
 # Under Kafka's default limit of 1 MB a message.
 _PARCEL_BYTES = 900_000

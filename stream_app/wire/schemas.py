@@ -1,4 +1,4 @@
-"""JSON Schemas of the two messages. `python -m stream_app.messages.schemas DIR` writes them."""
+"""JSON Schemas of the two messages. `python -m stream_app.wire.schemas DIR` writes them."""
 
 import json
 import sys
@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from stream_app.dates import ARRAY
-from stream_app.messages.columns import Fields
-from stream_app.messages.limits import MAX_BATCH_ROWS, MAX_KEY_LENGTH
-from stream_app.messages.snapshot import Snapshot
+from stream_app.formats.columns import Fields
+from stream_app.formats.limits import MAX_BATCH_ROWS, MAX_KEY_LENGTH
+from stream_app.wire.snapshot import Snapshot
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _SCALAR = {"type": ["number", "string", "boolean", "null"]}

@@ -15,8 +15,8 @@ import fastavro
 import numpy as np
 from fastavro.read import LOGICAL_READERS
 
-from stream_app.messages.limits import Reason, Unusable
-from stream_app.messages.records import VALUE_SIZE, VALUE_START, Records
+from stream_app.formats.limits import Reason, Unusable
+from stream_app.formats.records import VALUE_SIZE, VALUE_START, Records
 
 MAX_VALUES = 10_000_000  # more than a flat schema can fit in a record
 MAX_DECIMAL_BYTES = 128  # 308 digits, as many as a float holds

@@ -6,7 +6,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from stream_app import dates
-from stream_app.messages.limits import MAX_KEY_LENGTH, Reason, Unusable
+from stream_app.formats.limits import MAX_KEY_LENGTH, Reason, Unusable
 
 _NO_VALUE = {"", "null", "none", "na", "n/a"}
 

@@ -22,7 +22,7 @@ MAX_LINE_CHARACTERS = 8 << 20
 GATHER_SECONDS = 0.25
 
 
-class Source:
+class InputFile:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
         self._is_stdin = str(path) == "-"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.compiling import compiled
-from stream_app.messages.columns import Integers
+from stream_app.formats.columns import Integers
 
 Bytes = NDArray[np.uint8]
 

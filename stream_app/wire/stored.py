@@ -10,7 +10,7 @@ import google_crc32c
 import msgspec
 
 from stream_app.errors import UserError
-from stream_app.messages.snapshot import SetAside
+from stream_app.wire.snapshot import SetAside
 
 VERSION = 1
 PROGRESS_KEY = b"!progress"  # no model's name starts with "!"

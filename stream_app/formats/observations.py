@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.messages.column_reader import ColumnReader
-from stream_app.messages.columns import Columns, Fields, Labels
-from stream_app.messages.limits import MAX_BATCH_ROWS, Reason, Unusable
-from stream_app.messages.objects import NUMERIC, ObjectDecoder, Unframe
-from stream_app.messages.records import OFFSET, TIMESTAMP, Records
-from stream_app.messages.values import as_text
+from stream_app.formats.column_reader import ColumnReader
+from stream_app.formats.columns import Columns, Fields, Labels
+from stream_app.formats.limits import MAX_BATCH_ROWS, Reason, Unusable
+from stream_app.formats.objects import NUMERIC, ObjectDecoder, Unframe
+from stream_app.formats.records import OFFSET, TIMESTAMP, Records
+from stream_app.formats.values import as_text
 
 # A row's position in its partition is its record's offset, then its place in that record.
 ROW_BITS = MAX_BATCH_ROWS.bit_length()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.compiling import compiled
-from stream_app.messages.columns import Floats, Integers, Labels
+from stream_app.formats.columns import Floats, Integers, Labels
 
 # The key's place in `keys`, the number of rows, and the position of the first of them.
 RUN = np.dtype([("code", "<u4"), ("length", "<u4"), ("position", "<i8"), ("time", "<f8")])

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from stream_app import dates
 from stream_app.dates import ARRAY, SPREADSHEET, UNITS
-from stream_app.messages.limits import Reason, Unusable
-from stream_app.messages.values import as_number, epoch_seconds, read_date, read_digits, show
+from stream_app.formats.limits import Reason, Unusable
+from stream_app.formats.values import as_number, epoch_seconds, read_date, read_digits, show
 
 Floats = NDArray[np.float64]
 

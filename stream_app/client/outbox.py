@@ -21,7 +21,7 @@ MAX_WAITING_BYTES = 4 << 20
 _BYTES_PER_RECORD = 32
 
 
-class Sender:
+class Outbox:
     """`put` and `flush` are for any thread; the rest runs on the event loop.
 
     One round takes all that is waiting and ends when all of it is acknowledged, so records gather
@@ -43,7 +43,7 @@ class Sender:
         self._task = asyncio.create_task(self._run())
 
     @classmethod
-    async def start(cls, cluster: Cluster) -> "Sender":
+    async def start(cls, cluster: Cluster) -> "Outbox":
         kafka = cluster.kafka
         try:
             await ensure_topics(cluster, [observations_plan(kafka)])

@@ -1,0 +1,1 @@
+"""Records as producers write them, to columns. No I/O."""

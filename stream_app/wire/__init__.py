@@ -1,0 +1,1 @@
+"""All that livecurve itself stores or sends, each with its version. No I/O."""

@@ -2,12 +2,12 @@
 
 import fcntl
 from pathlib import Path
-from typing import IO
+from typing import TextIO
 
 from stream_app.errors import UserError
 
 
-def claim_directory(directory: Path, owner: str) -> IO[str]:
+def claim_directory(directory: Path, owner: str) -> TextIO:
     """Make and lock the directory. Closing the returned file, or exiting, lets it go."""
     try:
         directory.mkdir(parents=True, exist_ok=True)

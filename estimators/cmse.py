@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from estimators.settings import Settings
 from estimators.state import Reader, require
 

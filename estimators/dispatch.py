@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from estimators.auto_density import AutoDensity
-from estimators.auto_regression import AutoRegression
 from estimators.method import Method
-from estimators.neighbors import Neighbors
-from estimators.points import SumsAtPoints
+from estimators.online import SumsAtPoints
 from estimators.settings import Settings
+from estimators.smoothers.density import AutoDensity
+from estimators.smoothers.neighbors import Neighbors
+from estimators.smoothers.regression import AutoRegression
 
 
 @lru_cache(maxsize=256)

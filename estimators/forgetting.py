@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from estimators.state import Reader, require
 
 FORGOTTEN = 64.0

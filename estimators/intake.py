@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
 from estimators.containers import as_floats
 from estimators.method import MAX_WEIGHT
+from estimators.numerics.compiling import compiled
 from estimators.settings import Settings
 
 NUMBER = (float, int)

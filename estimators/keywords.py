@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.arrays import Floats
-from estimators.kernels import KERNELS
+from estimators.numerics.kernels import KERNELS
 from estimators.settings import Kind, Settings
 from estimators.state import MAX_STATE_BYTES, StateError
 

@@ -6,7 +6,7 @@ tr(H_f)^2 / 4 and f R_2(K); for a local linear fit, tr(H_m)^2 / 4 and sigma^2 R_
 Integrate or average both to get results for a whole curve.
 """
 
-from estimators.kernels import KERNELS
+from estimators.numerics.kernels import KERNELS
 
 
 def roughness(kernel: str = "gaussian", p: int = 1) -> float:

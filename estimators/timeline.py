@@ -23,9 +23,9 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
 from estimators.forgetting import FORGOTTEN, Clock
 from estimators.method import MAX_WEIGHT, Rows
+from estimators.numerics.compiling import compiled
 from estimators.settings import Settings
 from estimators.state import Reader, require
 

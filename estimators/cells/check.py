@@ -2,7 +2,7 @@
 
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LARGEST, LIGHTEST, LOW, ROOM, WEIGHT, WEIGHT2
-from estimators.compiling import fused
+from estimators.numerics.compiling import fused
 
 
 @fused

@@ -16,7 +16,7 @@ from estimators.cells.layout import (
     WEIGHT2,
 )
 from estimators.cells.search import fill_guide, find_strips
-from estimators.compiling import fused
+from estimators.numerics.compiling import fused
 
 BLOCK = 256
 """Rows whose strips are searched for together."""

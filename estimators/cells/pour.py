@@ -7,7 +7,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, MEAN, WEIGHT, WEIGHT2
 from estimators.cells.search import locate
-from estimators.compiling import borrowing, fused
+from estimators.numerics.compiling import borrowing, fused
 
 SPREAD = 2.5
 """A cell that must be divided is spread over its strip, but no further than this many of its

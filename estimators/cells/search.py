@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, fused
+from estimators.numerics.compiling import borrowing, fused
 
 OUTER_EDGES = 4
 """A guide of even buckets shortens the search for many values. It spans at most twice the range

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.cells.layout import END, LOW, ROOM, WEIGHT
 from estimators.cells.search import locate
-from estimators.compiling import borrowing, fused, inner
+from estimators.numerics.compiling import borrowing, fused, inner
 
 MASS = ROOM
 TIES = 3

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from estimators.arrays import Floats
 from estimators.cells.layout import END, FOLDS, LOW, MEAN, WEIGHT, WEIGHT2
 from estimators.cells.strips import next_float
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 
 
 class Cells(NamedTuple):

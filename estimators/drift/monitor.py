@@ -12,11 +12,11 @@ from functools import lru_cache
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
 from estimators.dispatch import method_class
 from estimators.drift.scan import largest_difference
 from estimators.intake import all_finite
 from estimators.method import MAX_WEIGHT, Rows
+from estimators.numerics.compiling import compiled
 from estimators.settings import Settings
 from estimators.snapshot import Drift
 from estimators.state import MAX_STATE_BYTES, Reader, require

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled, inlined
 from estimators.method import Rows
-from estimators.solver import dot
+from estimators.numerics.compiling import compiled, inlined
+from estimators.numerics.solver import dot
 
 LEAF_ROWS = 48
 """The fewest rows in a leaf. Fewer follow a sharper curve, and give noisier residuals."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import compiled
 from estimators.drift.residuals import Leaves, leaves_of, residuals, sorted_order
 from estimators.method import Rows
+from estimators.numerics.compiling import compiled
 from estimators.settings import Settings
 from estimators.snapshot import Drift
 

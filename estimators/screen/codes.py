@@ -7,7 +7,7 @@ needs an entry here only to be caught among other large ones; elsewhere its size
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing
+from estimators.numerics.compiling import borrowing
 
 NETCDF_FILL = 15 * 2.0**119
 CEILINGS = (255.0, 1023.0, 4095.0)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, inner
+from estimators.numerics.compiling import borrowing, inner
 from estimators.screen.codes import CEILINGS, is_code
 
 LEAP = 2000.0

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.compiling import borrowing, compiled, inlined, inner
 from estimators.method import MAX_WEIGHT
+from estimators.numerics.compiling import borrowing, compiled, inlined, inner
 from estimators.screen.codes import is_code
 from estimators.screen.policy import (
     ABSURD,

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from stream_app.formats.columns import Integers
 from stream_app.formats.limits import (
     MAX_MESSAGE_BYTES,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from stream_app.formats.columns import Integers
 
 Bytes = NDArray[np.uint8]

@@ -14,7 +14,7 @@ import numpy as np
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.util import decode_varint_py, encode_varint
 
-from estimators.compiling import compiled, inlined
+from estimators.numerics.compiling import compiled, inlined
 from stream_app.errors import UserError
 from stream_app.formats import records as layout
 from stream_app.formats.columns import Integers

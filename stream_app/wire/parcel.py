@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from stream_app.errors import UserError
 from stream_app.wire.rows import RUN, Rows, Runs
 

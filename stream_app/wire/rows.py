@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.compiling import compiled
+from estimators.numerics.compiling import compiled
 from stream_app.formats.columns import Floats, Integers, Labels
 
 # The key's place in `keys`, the number of rows, and the position of the first of them.

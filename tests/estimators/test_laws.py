@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from estimators import from_bytes
-from estimators.points.layout import BLOCK_POINTS, ROWS_PER_POINT
+from estimators.online.layout import BLOCK_POINTS, ROWS_PER_POINT
 from tests.estimators.cases import every_case, part
 
 pytestmark = [every_case, pytest.mark.filterwarnings("error")]

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 import estimators.classes
 from benchmarks.paper.mixture import Mixture
 from estimators import Regression, theory
-from estimators.kernels import KERNELS, profile
+from estimators.numerics.kernels import KERNELS, profile
 
 
 def test_relative_efficiency_is_as_printed():

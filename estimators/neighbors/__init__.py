@@ -1,5 +1,0 @@
-"""Nearest-neighbour regression, after Doksum, Jiang, Sun and Wang. See docs/regression.md."""
-
-from estimators.neighbors.method import Neighbors
-
-__all__ = ["Neighbors"]

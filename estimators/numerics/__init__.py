@@ -1,0 +1,1 @@
+"""Arithmetic, and how it is compiled. Nothing here knows of observations or estimators."""

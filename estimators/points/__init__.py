@@ -1,5 +1,0 @@
-"""Kong and Xia's estimators: running kernel sums at fixed points, and a small solve at each."""
-
-from estimators.points.sums import SumsAtPoints
-
-__all__ = ["SumsAtPoints"]

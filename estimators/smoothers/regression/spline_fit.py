@@ -1,0 +1,50 @@
+"""The default fit: the spline of `smoother.py`, read directly or through its nodes."""
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.smoothers.regression import between
+from estimators.smoothers.regression.design import Design
+from estimators.smoothers.regression.misfit import misfit_at, misfits_of
+from estimators.smoothers.regression.reading import SLOPE, SQUARED_BIAS, read, restrain
+from estimators.smoothers.regression.smoother import smooth
+
+ORDER = 2.4
+"""The MSE is taken to have fallen as n^(-2 ORDER / (2 ORDER + inputs)). A smooth curve's order is
+3, but kinks and early counts hold it back."""
+
+
+class SplineFit:
+    """The curve through a design. `degree` is that of the polynomials that go unpenalised."""
+
+    def __init__(self, design: Design, degree: int | None) -> None:
+        inputs = len(design.x)
+        self.design, self._degree = design, degree
+        self.smooth = smooth(design, np.array([2, 3] if degree is None else [degree + 1]))
+        self.spans = np.array([strips.span for strips in design.strips[:inputs]])
+        self.bandwidth = self.smooth.bandwidths[0] * self.spans
+        self.rates: tuple[float, ...] = (2 * ORDER / (2 * ORDER + inputs),) * 2
+        self.errors: tuple[float, float] | None = None
+        self._nodes = self._misfits = None
+        if inputs == 1:
+            self._nodes = between.nodes_of(design, read(design, self.smooth, design.x))
+            self.errors = between.mean_variance(*self._nodes, design.weight, design.extent), 0.0
+        elif len(design.scale) == 1:
+            self._misfits = misfits_of(design, self.smooth)
+
+    def at(self, points: Floats, slope: bool = False) -> Floats:
+        if slope and self._degree == 0:  # It is too rough to have a slope, so degree 1 stands in.
+            return SplineFit(self.design, 1).at(points, slope)
+        design, places = self.design, self.design.placed(points)
+        if self._nodes is None:
+            reading = read(design, self.smooth, places)
+        else:
+            reading = between.interpolate(*self._nodes, places[0])
+        if self._misfits:
+            reading[SQUARED_BIAS] = misfit_at(design, self._misfits, places)
+        if len(design.scale) == 1:
+            units = design.middle[0], design.scale[0]
+            restrain(reading, design.mean, design.scatter, design.weight, units)
+        if slope:
+            reading[SLOPE:] /= self.spans[:, None, None]
+        return reading

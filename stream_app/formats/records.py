@@ -37,6 +37,15 @@ class Records(NamedTuple):
         index[VALUE_START], index[VALUE_SIZE] = sizes.cumsum() - sizes, sizes
         return cls(b"".join(values), index)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Records"]) -> "Records":
+        """Several batches as one, whose offsets are the records' places in it."""
+        index = np.concatenate([part.index for part in parts], axis=1)
+        index[OFFSET] = np.arange(index.shape[1])
+        starts = np.cumsum([0, *(len(part.data) for part in parts[:-1])])
+        index[[KEY_START, VALUE_START]] += starts.repeat([part.size for part in parts])
+        return cls(b"".join(part.data for part in parts), index)
+
     @property
     def size(self) -> int:
         return self.index.shape[1]

@@ -5,7 +5,6 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -20,9 +19,10 @@ from stream_app.engine import Curve, Model, Skip, fields_of, select
 from stream_app.errors import UserError
 from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
+from stream_app.formats.encodings import Encodings
 from stream_app.formats.limits import Unusable
-from stream_app.formats.objects import Unframe
 from stream_app.formats.observations import ObservationDecoder
+from stream_app.formats.record_values import whole_values
 from stream_app.formats.records import Records
 from stream_app.formats.times import TimeField
 from stream_app.kafka.catalog_topic import CatalogTopic
@@ -66,12 +66,11 @@ async def check_cluster(settings: Settings, sample_size: int) -> None:
         say("note", f'Topic "{kafka.observations}" is empty, so no model was tried.')
         return
     say("ok", f'Read {counted(size, "recent record")} of "{kafka.observations}".')
-    schemas = SchemaRegistry(settings.avro) if settings.avro.url else None
-    if schemas:
-        for records in sample:
-            await schemas.learn(records)
-    unframe = schemas.unframe if schemas else None
-    failed = [model.name for model in settings.model if not _try_model(model, sample, unframe)]
+    schemas = SchemaRegistry(settings)
+    for records in sample:
+        await schemas.learn(records)
+    encodings = schemas.encodings
+    failed = [model.name for model in settings.model if not _try_model(model, sample, encodings)]
     if failed:
         raise UserError(f"No row of the sample counts for {', '.join(map(json.dumps, failed))}.")
 
@@ -115,9 +114,9 @@ async def _recent_records(cluster: Cluster, topic: Topic, size: int) -> list[Rec
     return [records for records in sample if records.size]
 
 
-def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | None) -> bool:
+def _try_model(model: ModelSettings, sample: list[Records], encodings: Encodings) -> bool:
     """Report on one model, and return whether any row counts for it."""
-    decoder = ObservationDecoder(fields_of(model), unframe)
+    decoder = ObservationDecoder(fields_of(model), encodings)
     skipped: Counter[Skip] = Counter()
     rejects: dict[str, list[Unusable]] = {}
     keys: set[str] = set()
@@ -145,7 +144,7 @@ def _try_model(model: ModelSettings, sample: list[Records], unframe: Unframe | N
     else:
         say("FAIL", f"{who} takes no row.")
     verdict: Literal["note", "FAIL"] = "note" if kept else "FAIL"
-    names = _field_names(sample, unframe) if not kept else []
+    names = _field_names(sample, encodings) if not kept else []
     absent = [name for name in fields_of(model).names if names and name not in names]
     for name in absent:
         say(verdict, f'{who} reads field "{name}", but the records have {list_fields(names, name)}')
@@ -176,12 +175,9 @@ def _trial_curves(model: Model, taken: list[Rows]) -> Iterator[Curve]:
     yield shared
 
 
-def _field_names(sample: list[Records], unframe: Unframe | None) -> list[str]:
+def _field_names(sample: list[Records], encodings: Encodings) -> list[str]:
     names: dict[str, None] = {}
     for records in sample:
-        for record in range(min(records.size, RECORDS_SEARCHED_FOR_NAMES)):
-            value = records.value(record) or b""
-            with suppress(ValueError, RecursionError, Unusable):
-                found = unframe(value) if unframe and value[:1] == b"\0" else json.loads(value)
-                names |= dict.fromkeys(field_paths(found))
+        for value in whole_values(records.part(0, RECORDS_SEARCHED_FOR_NAMES), encodings):
+            names |= dict.fromkeys(field_paths(value))
     return list(names)

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ from pydantic import ValidationError
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from stream_app.config.model import ModelSettings
-from stream_app.config.settings import SECRETS, Settings
+from stream_app.config.settings import SECRETS, SchemaRegistrySettings, Settings
 from stream_app.errors import UserError
+
+
+class _Variables(Settings):
+    avro: SchemaRegistrySettings = SchemaRegistrySettings()
 
 
 def load_settings(path: Path | None = None, **flags: Any) -> Settings:
@@ -21,7 +26,8 @@ def load_settings(path: Path | None = None, **flags: Any) -> Settings:
     """
     try:
         from_file = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        given = _overlay(_overlay(from_file, EnvSettingsSource(Settings)()), flags)
+        layers = (from_file, EnvSettingsSource(_Variables)(), flags)
+        given: dict[str, Any] = reduce(_overlay, map(_without_aliases, layers))
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -39,6 +45,12 @@ def model_settings(**given: Any) -> ModelSettings:
         return ModelSettings(**given)
     except ValidationError as error:
         raise UserError(_explain(error, given)) from None
+
+
+def _without_aliases(layer: dict[str, Any]) -> dict[str, Any]:
+    """`[avro]` is another name for `[registry]`."""
+    others = {name: value for name, value in layer.items() if name != "avro"}
+    return _overlay({"registry": layer["avro"]}, others) if "avro" in layer else layer
 
 
 def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:

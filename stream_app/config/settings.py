@@ -51,6 +51,7 @@ class KafkaSettings(Section):
     shards: int = Field(default=16, ge=1, le=1024)
     replication: int | None = Field(default=None, ge=1)
     allow_compacted: bool = False
+    key_format: Literal["auto", "text", "integer"] = "auto"
     session_seconds: Positive = 10
 
     tls: bool = False
@@ -91,6 +92,7 @@ class SchemaRegistrySettings(Section):
     ca_file: Path | None = None
     username: str | None = None
     password: SecretStr | None = None
+    forbidden_is_unknown: bool = False
 
 
 class SnapshotSettings(Section):
@@ -131,7 +133,7 @@ class Settings(BaseSettings):
     time_format: TimeFormat | None = None
     missing: Sentinels = ()
     kafka: KafkaSettings = KafkaSettings()
-    avro: SchemaRegistrySettings = SchemaRegistrySettings()
+    registry: SchemaRegistrySettings = SchemaRegistrySettings()
     snapshots: SnapshotSettings = SnapshotSettings()
     state: StateSettings = StateSettings()
     web: WebSettings = WebSettings()

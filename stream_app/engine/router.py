@@ -10,8 +10,8 @@ import numpy as np
 from stream_app.engine.model import Model
 from stream_app.engine.selection import Skip, fields_of, select
 from stream_app.formats.columns import Fields
+from stream_app.formats.encodings import Encodings
 from stream_app.formats.limits import Unusable
-from stream_app.formats.objects import Unframe
 from stream_app.formats.observations import Decoded, ObservationDecoder
 from stream_app.formats.records import OFFSET, Records
 from stream_app.wire.parcel import pack, shard_of
@@ -28,12 +28,14 @@ class Routed:
 
 class Router:
     def __init__(
-        self, models: list[tuple[Model, Fields]], shards: int, unframe: Unframe | None = None
+        self, models: list[tuple[Model, Fields]], shards: int, encodings: Encodings | None = None
     ) -> None:
         """Each model comes with the fields by which it judges a record."""
         self._models = [(model, _completed(fields, models)) for model, fields in models]
         self._shards = shards
-        self._decoders = {fields: ObservationDecoder(fields, unframe) for _, fields in self._models}
+        self._decoders = {
+            fields: ObservationDecoder(fields, encodings) for _, fields in self._models
+        }
 
     def route(
         self, records: Records, source: str, positions: Mapping[int, int], now: float = math.inf

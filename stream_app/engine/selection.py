@@ -19,7 +19,7 @@ from stream_app.config.conditions import Condition, intervals
 from stream_app.dates import UNITS
 from stream_app.formats.columns import Columns, Fields, Floats, Labels
 from stream_app.formats.times import LAST_SECOND, TimeField
-from stream_app.formats.values import as_text
+from stream_app.formats.values import as_text, key_part
 from stream_app.wire.rows import Rows
 
 HOUR = re.compile(r"hour\((.+)\)")
@@ -220,8 +220,7 @@ def _composite(parts: list[Labels]) -> Labels:
 
 
 def _escaped(part: Labels) -> Labels:
-    names = ((name or "").replace("\\", "\\\\").replace("/", "\\/") for name in part.names)
-    return Labels(part.codes, [*names])
+    return Labels(part.codes, [*map(key_part, part.names)])
 
 
 def _record_times(seconds: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from stream_app.formats.times import TimeField
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Values = dict[str, list[Any]]  # by field, its value in each of some records, as yet unjudged
 
 
 class Labels(NamedTuple):

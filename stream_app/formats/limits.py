@@ -6,6 +6,7 @@ MAX_RECORD_BYTES = 4 << 20
 MAX_BATCH_ROWS = 100_000
 MAX_NESTING = 64
 MAX_KEY_LENGTH = 512
+MAX_VALUES = 10_000_000  # in a binary record; more than one of a flat schema can hold
 # What the topics that livecurve creates accept: any state, snapshot or dead letter.
 MAX_MESSAGE_BYTES = 8 << 20
 
@@ -23,8 +24,11 @@ class Reason(StrEnum):
     AMBIGUOUS_TIME = "ambiguous_time"
     OVERFLOW = "overflow"
     RAGGED = "ragged"
+    AMBIGUOUS_KEY = "ambiguous_key"
     NO_SCHEMA_REGISTRY = "no_schema_registry"
+    UNKNOWN_SCHEMA = "unknown_schema"
     INVALID_AVRO = "invalid_avro"
+    INVALID_PROTOBUF = "invalid_protobuf"
 
 
 class Unusable(Exception):
@@ -34,3 +38,13 @@ class Unusable(Exception):
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+
+
+def require_value(value: bytes | None) -> bytes:
+    """A record's value, if it has one of a size that is read. Raises Unusable."""
+    if value is None:
+        raise Unusable(Reason.TOMBSTONE, "the record has no value")
+    if len(value) > MAX_RECORD_BYTES:
+        cut = " or more" * (len(value) == MAX_MESSAGE_BYTES)  # no more than that is kept
+        raise Unusable(Reason.TOO_LARGE, f"{len(value)} bytes{cut}, over {MAX_RECORD_BYTES}")
+    return value

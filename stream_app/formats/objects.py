@@ -1,32 +1,24 @@
-"""Record values to objects: one msgspec call for a run of sound records, else one at a time.
+"""JSON values to fields: one msgspec call for a run of sound records, else one at a time.
 
 Both ways accept the same records and give the same objects, so the result for a record never
 depends on its neighbours.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.numerics.compiling import compiled
-from stream_app.formats.columns import Integers
-from stream_app.formats.limits import (
-    MAX_MESSAGE_BYTES,
-    MAX_NESTING,
-    MAX_RECORD_BYTES,
-    Reason,
-    Unusable,
-)
+from estimators.numerics.compiling import compiled, inlined
+from stream_app.formats.columns import Fields, Integers, Values
+from stream_app.formats.limits import MAX_NESTING, MAX_RECORD_BYTES, Reason, Unusable, require_value
 from stream_app.formats.records import VALUE_SIZE, VALUE_START, Bytes, Records
-
-# Turns a value with schema-registry framing into a dict, or raises Unusable.
-Unframe = Callable[[bytes], dict[str, Any]]
 
 # Takes any JSON, as Any does, but reads integers as floats and arrays of numbers more quickly.
 _ANY_BUT_ARRAY = float | bool | str | dict | None
@@ -35,37 +27,59 @@ NUMERIC = _ANY_BUT_ARRAY | list[_ANY_BUT_ARRAY | list]
 _OPEN_OBJECT, _CLOSE_OBJECT, _QUOTE, _BACKSLASH, _NEWLINE = b'{}"\\\n'
 _WHITESPACE = tuple(b" \t\r\n")
 _BRACKET_BIT = 0x20  # "[" and "]" are "{" and "}" without it
+_ENVELOPE_STARTS = (tuple(b'"sche'), tuple(b'"payl'))  # of "schema" and "payload"
 _RUN_BYTES = 1 << 15
 _ONE_BY_ONE = 16  # records; a failing run longer than this is split and tried again
 
 
-class ObjectDecoder:
-    """Decodes the named members of each record's JSON object, and skips the rest."""
+class Run(NamedTuple):
+    """Some consecutive records of a batch. An unusable one has None in every field."""
 
-    def __init__(self, members: Mapping[str, Any], unframe: Unframe | None = None) -> None:
-        self.attributes = {member: f"member{place}" for place, member in enumerate(members)}
+    records: range
+    values: Values
+    wrapped: Integers  # the places, in the run, of those that begin as a Connect envelope does
+
+
+class ObjectDecoder:
+    """Decodes the named fields of each record's JSON object, and skips the rest."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._names = fields.names
+        heads = {name.partition(".")[0] for name in self._names}
+        exact = {*fields.texts, *(time.name for time in fields.times if time.has_pattern)}
+        numeric = set(self._names) - exact  # the others keep every digit of an integer
+        members = sorted({*heads, *self._names})
+        self._attributes = {member: f"member{place}" for place, member in enumerate(members)}
         self._type = msgspec.defstruct(
             "Observation",
-            [(self.attributes[member], kind, None) for member, kind in members.items()],
-            rename={attribute: member for member, attribute in self.attributes.items()},
+            [(self._attributes[m], NUMERIC if m in numeric else Any, None) for m in members],
+            rename={attribute: member for member, attribute in self._attributes.items()},
             gc=False,
         )
         self._json = msgspec.json.Decoder(self._type)
-        self._unframe = unframe
 
-    def decode(self, records: Records, rejects: dict[int, Unusable]) -> Iterator[list[Any]]:
-        """One object per record, a few at a time, so that they stay in the processor's cache.
-
-        An unusable record gets an empty object, and is put in `rejects`.
-        """
+    def decode(self, records: Records, rejects: dict[int, Unusable]) -> Iterator[Run]:
+        """A few records at a time, so that their objects stay in the processor's cache."""
         starts, sizes = records.index[VALUE_START], records.index[VALUE_SIZE]
-        lines, bounds, suspect = _join_lines(records.buffer, starts, sizes)
+        lines, bounds, suspect, wrapped = _join_lines(records.buffer, starts, sizes)
         cuts = bounds[:-1].searchsorted(np.arange(0, bounds[-1], _RUN_BYTES)).tolist()
         for start, stop in pairwise(sorted({*cuts, records.size})):
             objects = self._together(records, lines.data, bounds, range(start, stop), rejects)
             for place in suspect[start:stop].nonzero()[0].tolist():
                 objects[place] = self._alone(records, start + place, rejects)
-            yield objects
+            values = {name: self._values_of(name, objects) for name in self._names}
+            yield Run(range(start, stop), values, wrapped[start:stop].nonzero()[0])
+
+    def _values_of(self, name: str, objects: list[Any]) -> list[Any]:
+        values = list(map(attrgetter(self._attributes[name]), objects))
+        head, _, rest = name.partition(".")
+        if not rest:
+            return values
+        parents = map(attrgetter(self._attributes[head]), objects)
+        return [
+            reach(parent, rest) if value is None else value
+            for value, parent in zip(values, parents, strict=True)
+        ]
 
     def _together(
         self,
@@ -88,25 +102,13 @@ class ObjectDecoder:
 
     def _alone(self, records: Records, record: int, rejects: dict[int, Unusable]) -> Any:
         try:
-            return self._decode_one(records.value(record))
+            return self._decode_one(require_value(records.value(record)))
         except Unusable as fault:
             rejects[record] = Unusable(*fault.args)  # its traceback would keep the batch alive
             return self._type()
 
-    def _decode_one(self, value: bytes | None) -> Any:
-        if value is None:
-            raise Unusable(Reason.TOMBSTONE, "the record has no value")
-        if len(value) > MAX_RECORD_BYTES:
-            cut = " or more" * (len(value) == MAX_MESSAGE_BYTES)  # no more than that is kept
-            raise Unusable(Reason.TOO_LARGE, f"{len(value)} bytes{cut}, over {MAX_RECORD_BYTES}")
-        if len(value) >= 5 and value[0] == 0:
-            if self._unframe is None:
-                detail = "the value has schema-registry framing; set avro.url to read it"
-                raise Unusable(Reason.NO_SCHEMA_REGISTRY, detail)
-            members = self._unframe(value)
-            return self._type(*map(members.get, self.attributes))
-        if _is_too_deep(np.frombuffer(value, np.uint8), 0, len(value)):
-            raise Unusable(Reason.TOO_DEEP, f"nested more than {MAX_NESTING} levels deep")
+    def _decode_one(self, value: bytes) -> Any:
+        require_shallow(value)
         try:
             return self._decode_text(value.decode("utf-8-sig"))
         except UnicodeError as error:
@@ -128,6 +130,32 @@ class ObjectDecoder:
         return self._json.decode(msgspec.json.encode(parsed))
 
 
+def reach(parent: object, path: str) -> object:
+    """The member that a dotted name leads to, or None."""
+    if not isinstance(parent, dict):
+        return None
+    head, _, rest = path.partition(".")
+    return parent.get(path) if path in parent or not rest else reach(parent.get(head), rest)
+
+
+def require_shallow(text: bytes) -> bytes:
+    """The JSON text, if it is safe to parse. Raises Unusable."""
+    if _is_too_deep(np.frombuffer(text, np.uint8), 0, len(text)):
+        raise Unusable(Reason.TOO_DEEP, f"nested more than {MAX_NESTING} levels deep")
+    return text
+
+
+@inlined
+def _begins_as_envelope(data: Bytes, start: int, stop: int) -> bool:
+    at = start + 1
+    while at < stop and data[at] != _QUOTE:
+        at += 1
+    if stop - at < len(_ENVELOPE_STARTS[0]):
+        return False
+    first = data[at], data[at + 1], data[at + 2], data[at + 3], data[at + 4]
+    return first in _ENVELOPE_STARTS
+
+
 @compiled
 def _is_too_deep(data: Bytes, start: int, stop: int) -> bool:
     depth, in_string, at = 0, False, start
@@ -147,7 +175,7 @@ def _is_too_deep(data: Bytes, start: int, stop: int) -> bool:
 @compiled
 def _join_lines(
     data: Bytes, starts: Integers, sizes: Integers
-) -> tuple[Bytes, Integers, NDArray[np.bool_]]:
+) -> tuple[Bytes, Integers, NDArray[np.bool_], NDArray[np.bool_]]:
     """Copy each value onto a line, with `{}` in place of one that is suspect.
 
     Every line starts with "{" and ends with "}". No JSON value contains "}", newline, "{", so
@@ -159,6 +187,7 @@ def _join_lines(
     lines = np.empty(total, np.uint8)
     bounds = np.zeros(len(starts) + 1, np.int64)
     suspect = np.zeros(len(starts), np.bool_)
+    wrapped = np.zeros(len(starts), np.bool_)
     for record in range(len(starts)):
         start, size, at = starts[record], sizes[record], bounds[record]
         while size > 2 and data[start] in _WHITESPACE:
@@ -172,6 +201,7 @@ def _join_lines(
                 lines[target + place] = byte = data[source + place]
                 opened += (byte | _BRACKET_BIT) == _OPEN_OBJECT
             sound = opened <= MAX_NESTING or not _is_too_deep(data, start, start + size)
+            wrapped[record] = _begins_as_envelope(data, start, start + size)
         else:
             sound = False
         if not sound:
@@ -179,4 +209,4 @@ def _join_lines(
             lines[at], lines[at + 1], size = _OPEN_OBJECT, _CLOSE_OBJECT, 2
         lines[at + size] = _NEWLINE
         bounds[record + 1] = at + size + 1
-    return lines, bounds, suspect
+    return lines, bounds, suspect, wrapped

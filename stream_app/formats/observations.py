@@ -1,16 +1,16 @@
 """Observation records to columns. A record gives all of its rows or, if unusable, none."""
 
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_app.formats.column_reader import ColumnReader
 from stream_app.formats.columns import Columns, Fields, Labels
-from stream_app.formats.limits import MAX_BATCH_ROWS, Reason, Unusable
-from stream_app.formats.objects import NUMERIC, ObjectDecoder, Unframe
+from stream_app.formats.encodings import Encodings
+from stream_app.formats.keys import read_keys
+from stream_app.formats.limits import MAX_BATCH_ROWS, Unusable
+from stream_app.formats.record_values import ValueDecoder
 from stream_app.formats.records import OFFSET, TIMESTAMP, Records
-from stream_app.formats.values import as_text
 
 # A row's position in its partition is its record's offset, then its place in that record.
 ROW_BITS = MAX_BATCH_ROWS.bit_length()
@@ -23,25 +23,20 @@ class Decoded(NamedTuple):
 
 
 class ObservationDecoder:
-    def __init__(self, fields: Fields, unframe: Unframe | None = None) -> None:
+    def __init__(self, fields: Fields, encodings: Encodings | None = None) -> None:
         self.fields = fields
-        self._names = fields.names
-        heads = {name.partition(".")[0] for name in self._names}
-        exact = {*fields.texts, *(time.name for time in fields.times if time.has_pattern)}
-        numeric = set(self._names) - exact  # the others keep every digit of an integer
-        members = {
-            name: NUMERIC if name in numeric else Any for name in sorted({*heads, *self._names})
-        }
-        self._objects = ObjectDecoder(members, unframe)
+        self._encodings = encodings or Encodings()
+        self._encodings.keys_are_read |= fields.record_key
+        self._values = ValueDecoder(fields, self._encodings)
 
     def decode(self, records: Records) -> Decoded:
         rejects: dict[int, Unusable] = {}
         reader = ColumnReader(self.fields, records.size, rejects)
-        for objects in self._objects.decode(records, rejects):
-            reader.add({name: self._values_of(name, objects) for name in self._names}, len(objects))
+        for values, count in self._values.decode(records, rejects):
+            reader.add(values, count)
         floats, texts, times = reader.numbers(), reader.texts(), reader.times()
         counts = reader.counts
-        keys = _record_keys(records, rejects) if self.fields.record_key else None
+        keys = read_keys(records, self._encodings, rejects) if self.fields.record_key else None
         if rejects:
             sound = np.ones(records.size, bool)
             sound[list(rejects)] = False
@@ -70,40 +65,3 @@ class ObservationDecoder:
             positions=positions,
         )
         return Decoded(columns, rejects, plain)
-
-    def _values_of(self, name: str, objects: list[Any]) -> list[Any]:
-        attributes = self._objects.attributes
-        values = list(map(attrgetter(attributes[name]), objects))
-        head, _, rest = name.partition(".")
-        if not rest:
-            return values
-        parents = map(attrgetter(attributes[head]), objects)
-        return [
-            _reach(parent, rest) if value is None else value
-            for value, parent in zip(values, parents, strict=True)
-        ]
-
-
-def _reach(parent: object, path: str) -> object:
-    if not isinstance(parent, dict):
-        return None
-    head, _, rest = path.partition(".")
-    return parent.get(path) if path in parent or not rest else _reach(parent.get(head), rest)
-
-
-def _record_keys(records: Records, rejects: dict[int, Unusable]) -> Labels:
-    codes, keys = records.distinct_keys()
-    names: list[str | None] = []
-    faults = {}
-    for code, key in enumerate(keys):
-        names.append(None)
-        try:
-            names[code] = as_text(key.decode())
-        except UnicodeDecodeError:
-            faults[code] = Unusable(Reason.INVALID_UTF8, "the record's key is not UTF-8")
-        except Unusable as fault:
-            faults[code] = Unusable(fault.reason, f"the record's key: {fault.detail}")
-    if faults:
-        for record in np.flatnonzero(np.isin(codes, list(faults))).tolist():
-            rejects.setdefault(record, faults[int(codes[record])])
-    return Labels(codes, names)

@@ -13,11 +13,15 @@ Bytes = NDArray[np.uint8]
 
 # The rows of Records.index. A size of -1 is a null key or value.
 OFFSET, TIMESTAMP, KEY_START, KEY_SIZE, VALUE_START, VALUE_SIZE = range(6)
+# The headers in which Confluent's serializers may name the key's schema and the value's.
+SCHEMA_HEADERS = (b"__key_schema_id", b"__value_schema_id")
 
 
 class Records(NamedTuple):
     data: bytes
     index: Integers  # type: ignore[assignment]  # shape (6, records)
+    # The start and the size of each of SCHEMA_HEADERS, in four rows; None if no record has one.
+    schema_headers: Integers | None = None
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[bytes | None, bytes | None]], offset: int = 0) -> "Records":
@@ -43,8 +47,13 @@ class Records(NamedTuple):
         index = np.concatenate([part.index for part in parts], axis=1)
         index[OFFSET] = np.arange(index.shape[1])
         starts = np.cumsum([0, *(len(part.data) for part in parts[:-1])])
-        index[[KEY_START, VALUE_START]] += starts.repeat([part.size for part in parts])
-        return cls(b"".join(part.data for part in parts), index)
+        shifts = starts.repeat([part.size for part in parts])
+        index[[KEY_START, VALUE_START]] += shifts
+        headers = None
+        if any(part.schema_headers is not None for part in parts):
+            headers = np.concatenate([part._headers_or_zeros() for part in parts], axis=1)
+            headers[::2] += shifts
+        return cls(b"".join(part.data for part in parts), index, headers)
 
     @property
     def size(self) -> int:
@@ -71,15 +80,44 @@ class Records(NamedTuple):
         for start, size in self.index[VALUE_START:].T.tolist():
             yield data[start : start + max(size, 0)]
 
+    def copied_values(self) -> list[bytes | None]:
+        spans = zip(*self.index[VALUE_START:].tolist(), strict=True)
+        return [None if size < 0 else self.data[start : start + size] for start, size in spans]
+
+    def headers(self, record: int) -> list[tuple[str, bytes]]:
+        """Those that name the record's schemas, without which a copy of it cannot be read."""
+        if self.schema_headers is None:
+            return []
+        spans = zip(SCHEMA_HEADERS, self.schema_headers[:, record].reshape(2, 2), strict=True)
+        return [(name.decode(), self.data[at : at + size]) for name, (at, size) in spans if size]
+
     def part(self, start: int, stop: int) -> "Records":
-        return Records(self.data, np.ascontiguousarray(self.index[:, start:stop]))
+        return self.take(slice(start, stop))
+
+    def take(self, places: Integers | slice) -> "Records":
+        index, headers = np.ascontiguousarray(self.index[:, places]), self.schema_headers
+        return Records(self.data, index, None if headers is None else headers[:, places])
+
+    def keys_as_values(self) -> "Records":
+        """The records with keys and values exchanged, so that what reads one reads the other."""
+        index = self.index[[OFFSET, TIMESTAMP, VALUE_START, VALUE_SIZE, KEY_START, KEY_SIZE]]
+        headers = self.schema_headers
+        return Records(self.data, index, None if headers is None else headers[[2, 3, 0, 1]])
 
     def distinct_keys(self) -> tuple[Integers, list[bytes]]:
         """Each record's number in the list of distinct keys. A null key is the empty key."""
-        starts, sizes = self.index[KEY_START], self.index[KEY_SIZE].clip(0)
-        codes, first = _number_spans(self.buffer, starts, sizes)
-        spans = zip(starts[first].tolist(), (starts + sizes)[first].tolist(), strict=True)
-        return codes, [self.data[start:stop] for start, stop in spans]
+        return distinct_spans(self.data, self.index[KEY_START], self.index[KEY_SIZE].clip(0))
+
+    def _headers_or_zeros(self) -> Integers:
+        headers = self.schema_headers
+        return np.zeros((4, self.size), np.int64) if headers is None else headers
+
+
+def distinct_spans(data: bytes, starts: Integers, sizes: Integers) -> tuple[Integers, list[bytes]]:
+    """Each span's number in the list of the distinct ones."""
+    codes, first = _number_spans(np.frombuffer(data, np.uint8), starts, sizes)
+    spans = zip(starts[first].tolist(), (starts + sizes)[first].tolist(), strict=True)
+    return codes, [data[start:stop] for start, stop in spans]
 
 
 @compiled

@@ -24,6 +24,7 @@ def as_number(value: object, timezone: str) -> float:
     if isinstance(value, date):
         return epoch_seconds(value, timezone)
     if not isinstance(value, int | Decimal):
+        _raise_if_unusable(value)
         raise Unusable(Reason.WRONG_TYPE, f"{show(value)} is not a number")
     try:
         return float(value)
@@ -41,12 +42,18 @@ def as_text(value: object) -> str | None:
         if not math.isfinite(value):
             return None
         value = int(value) if value.is_integer() else value
-    if isinstance(value, list | tuple | dict | bytes):
+    if isinstance(value, list | tuple | dict | bytes | Unusable):
+        _raise_if_unusable(value)
         raise Unusable(Reason.WRONG_TYPE, f"{show(value)} is not text")
     text = None if value is None else str(value)
     if text and len(text) > MAX_KEY_LENGTH:
         raise Unusable(Reason.KEY_TOO_LONG, f"{len(text)} characters, over {MAX_KEY_LENGTH}")
     return text
+
+
+def key_part(text: str | None) -> str:
+    """One of a key's several fields, escaped so that "/" can join them without ambiguity."""
+    return (text or "").replace("\\", "\\\\").replace("/", "\\/")
 
 
 def read_digits(text: str) -> float | None:
@@ -86,7 +93,15 @@ def show(value: object) -> str:
         return repr(value[:40])
     if isinstance(value, float | int):
         return f"{as_text(value):.40}" if abs(value) < 1e40 else "a huge number"
+    if isinstance(value, bytes):
+        return "a string of bytes"
     return "an array" if isinstance(value, list | tuple) else "an object"
+
+
+def _raise_if_unusable(value: object) -> None:
+    """A schema leaves this in place of a value that it could not convert."""
+    if isinstance(value, Unusable):
+        raise Unusable(*value.args)
 
 
 def _only_reading(text: str) -> datetime:

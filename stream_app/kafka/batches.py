@@ -27,6 +27,7 @@ _HEADER = struct.Struct(">qi4xbIhiqqq6xi")
 _LENGTH_END, _CRC_END = 12, 21
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _VARINT_BYTES = 10
+_KEY_HEADER, _VALUE_HEADER = (np.frombuffer(name, np.uint8) for name in layout.SCHEMA_HEADERS)
 # About how much is inflated at a time. The stock clients' batches are at most half of this.
 PIECE_BYTES = 2 << 20
 
@@ -114,8 +115,11 @@ def _records(data: bytes, spans: list[_Span], start: int) -> Records:
     firsts, stops, counts = table.T[:3]
     if not (counts > stops - firsts).any():
         index = np.empty((6, counts.sum()), np.int64)
-        if _index_records(np.frombuffer(data, np.uint8), table, index):
-            records, early = Records(data, index), int(index[layout.OFFSET].searchsorted(start))
+        headers = np.empty((4, counts.sum()), np.int64)
+        sound, named = _index_records(np.frombuffer(data, np.uint8), table, index, headers)
+        if sound:
+            records = Records(data, index, headers if named else None)
+            early = int(index[layout.OFFSET].searchsorted(start))
             return records.part(early, records.size) if early else records
     raise CorruptRecordException(f"a batch after offset {start} is shorter than it says")
 
@@ -136,9 +140,9 @@ def _inflate(body: Inflating, count: int) -> Iterator[tuple[bytes | memoryview, 
 
 
 def _long_record(body: Inflating) -> Generator[tuple[bytes, int], None, bytes]:
-    """The next record, without headers, and its key and value cut to what a dead letter holds.
+    """The next record, with its key and value cut to what a dead letter holds.
 
-    Yields an empty part for each piece that it passes over.
+    Headers longer than a piece are left out. Yields an empty part for each piece passed over.
     """
     _, length = _read_varint(body)
     parts = [bytes(body.read(1)), _read_varint(body)[0], _read_varint(body)[0]]  # flags and deltas
@@ -151,7 +155,10 @@ def _long_record(body: Inflating) -> Generator[tuple[bytes, int], None, bytes]:
         kept = min(size, MAX_MESSAGE_BYTES)
         parts += _varint_bytes(kept), bytes(body.read(max(kept, 0)))
         yield from _pass_over(body, size - kept)
-    yield from _pass_over(body, left)
+    if left <= PIECE_BYTES:
+        parts.append(bytes(body.read(left)))
+    else:
+        yield from _pass_over(body, left)
     return b"".join([_varint_bytes(sum(map(len, parts))), *parts])
 
 
@@ -203,29 +210,67 @@ def _whole_records(data: Bytes, most: int) -> tuple[int, int]:
     return count, size
 
 
+@inlined
+def _spells(data: Bytes, start: int, size: int, name: Bytes) -> bool:
+    same = 0
+    while size == len(name) and same < size and data[start + same] == name[same]:
+        same += 1
+    return same == len(name)
+
+
+@inlined
+def _note_schema_headers(
+    data: Bytes, at: int, stop: int, headers: Integers, record: np.uint64, cleared: bool
+) -> bool:
+    """Put one record's in `headers`, which is cleared at the batch's first. Is it cleared now?"""
+    _, at = _varint(data, at, stop)
+    while at < stop:
+        name_size, name = _varint(data, at, stop)
+        if not 0 <= name_size <= stop - name:
+            break
+        size, start = _varint(data, name + name_size, stop)
+        if size > stop - start:
+            break
+        of_value = _spells(data, name, name_size, _VALUE_HEADER)
+        if of_value or _spells(data, name, name_size, _KEY_HEADER):
+            for place in range(0 if cleared else headers.shape[1]):
+                headers[0, place] = headers[1, place] = headers[2, place] = headers[3, place] = 0
+            headers[2 * of_value, record] = start
+            headers[2 * of_value + 1, record] = max(size, 0)
+            cleared = True
+        at = start + max(size, 0)
+    return cleared
+
+
 @compiled
-def _index_records(data: Bytes, batches: Integers, index: Integers) -> bool:
-    record = np.uint64(0)
+def _index_records(
+    data: Bytes, batches: Integers, index: Integers, headers: Integers
+) -> tuple[bool, bool]:
+    """Whether the records are sound, and whether any has a header that names a schema."""
+    record, named = np.uint64(0), False
     for batch in range(len(batches)):
         at, stop, count, offset, time, has_time_deltas = batches[batch]
         for _ in range(count):
             length, at = _varint(data, at, stop)
             if not 0 < length <= stop - at:
-                return False
+                return False, False
             following = at + length
             time_delta, at = _varint(data, at + 1, stop)
             offset_delta, at = _varint(data, at, stop)
             key_size, key_start = _varint(data, at, stop)
             if key_size > following - key_start:
-                return False
+                return False, False
             value_size, value_start = _varint(data, key_start + max(key_size, 0), stop)
             if max(value_size, 0) > following - value_start:
-                return False
+                return False, False
             index[layout.OFFSET, record] = offset + offset_delta
             index[layout.TIMESTAMP, record] = time + has_time_deltas * time_delta
             index[layout.KEY_START, record] = key_start
             index[layout.KEY_SIZE, record] = key_size
             index[layout.VALUE_START, record] = value_start
             index[layout.VALUE_SIZE, record] = value_size
+            at = value_start + max(value_size, 0)
+            if following - at > 1:  # more than the count of no headers
+                named = _note_schema_headers(data, at, following, headers, record, named)
             record, at = record + np.uint64(1), following
-    return True
+    return True, named

@@ -1,93 +1,84 @@
-"""Schemas from a Confluent-compatible registry, learned before their records are decoded.
+"""Schemas from a registry, learned before their records are decoded.
 
 Only the registry's own word makes a record a dead letter: that it has no such schema, or a schema
 that cannot be used. While it does not answer, the records wait.
 """
 
 import asyncio
-import base64
 import logging
-import ssl
 import time
 from collections.abc import Callable
-from typing import Any
-from urllib.parse import quote
+from contextlib import suppress
 
-import aiohttp
-import msgspec
-from yarl import URL
-
-from stream_app.config.settings import MEGABYTE, SchemaRegistrySettings
+from stream_app.config.settings import MEGABYTE, Settings
 from stream_app.errors import UserError
+from stream_app.formats.encodings import Encodings, Role
 from stream_app.formats.limits import Reason, Unusable
 from stream_app.formats.records import Records
-from stream_app.kafka.connection import describe
+from stream_app.formats.typed.framing import SchemaId
+from stream_app.formats.typed.schema import KINDS, Document, Schema, parse_schema
+from stream_app.kafka.registry_client import (
+    Absent,
+    Forbidden,
+    Reference,
+    RegistryClient,
+    Session,
+    Stored,
+    schema_path,
+    version_path,
+)
 
 log = logging.getLogger(__name__)
 
 MAX_SCHEMA_BYTES = 2 * MEGABYTE  # with those that it refers to
 MAX_REFERENCES = 200
 
-_REQUEST_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 5
 _AT_ONCE = 8
-_CACHED_SCHEMAS = 1000
-_REFUSAL_SECONDS = 5  # an id that the registry lacks now may be given out later
+_CACHED_SCHEMAS = 1000  # past this, those are dropped that none of the last batches wanted
+_RECENT_BATCHES = 1000
+_ABSENCE_SECONDS = 1  # an id that the registry lacks now may be given out later
 _REPLICA_SECONDS = 0.5
-_NOT_FOUND = {40401, 40402, 40403}  # subject, version, schema
 
-
-class _Reference(msgspec.Struct, frozen=True):
-    subject: str
-    version: int
-
-
-class _Stored(msgspec.Struct, rename="camel"):
-    schema: str
-    schema_type: str | None = None
-    references: list[_Reference] | None = None
-
-
-class _Failure(msgspec.Struct):
-    error_code: int
-
-
-class _NoSuchSchema(Exception):
-    pass
+Wanted = dict[SchemaId, Role]
 
 
 class SchemaRegistry:
-    """`await learn(records)`, and then `unframe` reads each of their framed values."""
+    """`await learn(records)`, and then a decoder that has `encodings` can read them.
 
-    def __init__(self, settings: SchemaRegistrySettings) -> None:
-        try:
-            from stream_app.formats import avro
-        except ModuleNotFoundError:
-            raise UserError("avro.url is set: install livecurve with its [avro] extra.") from None
-        self._avro = avro
-        self._url, self._headers, self._tls = _connection(settings)
-        self._schemas: dict[int, avro.Schema] = {}
-        self._refused: dict[int, tuple[float, str]] = {}  # until when, and why
+    Without `registry.url` there is nothing to learn, and `encodings` serves all the same.
+    """
 
-    def unframe(self, value: bytes) -> dict[str, Any]:
-        number = self._avro.schema_id(value)
-        if schema := self._schemas.get(number):
-            return schema.read(value)
-        raise Unusable(Reason.INVALID_AVRO, f"schema {number} {self._refused[number][1]}")
+    def __init__(self, settings: Settings) -> None:
+        self._client = RegistryClient(settings.registry) if settings.registry.url else None
+        self._topic = settings.kafka.observations
+        self._forbidden_is_unknown = settings.registry.forbidden_is_unknown
+        self.encodings = Encodings(
+            settings.kafka.key_format,
+            has_registry=self._client is not None,
+            keys_are_read=any(model.key is None for model in settings.model),
+        )
+        self._schemas = self.encodings.schemas
+        self._batches = 0
+        self._last_wanted: dict[SchemaId, int] = {}  # by which batch
+        self._absent_until: dict[SchemaId, float] = {}
+        self._last_read: dict[Role, SchemaId] = {}
+        self._has_doubted_keys = False
 
     async def learn(self, records: Records) -> None:
         """Fetch the schemas that are new. Raises UserError if the registry does not answer."""
         try:
-            await self._learn(records)
+            await self._learn(self._wanted(records))
         except ConnectionError as error:
-            raise UserError(f"{error}. Check avro.url.") from None
+            raise UserError(f"{error}. Check registry.url.") from None
+        self._doubt_keys(records)
 
     async def learn_patiently(self, records: Records, on_failure: Callable[[], None]) -> None:
         """The same, but waiting out an outage."""
-        failures = 0
+        wanted, failures = self._wanted(records), 0
         while True:
             try:
-                await self._learn(records)
+                await self._learn(wanted)
                 break
             except ConnectionError as error:
                 if not failures:
@@ -97,107 +88,150 @@ class SchemaRegistry:
                 failures += 1
         if failures:
             log.info("The schema registry answers again")
+        self._doubt_keys(records)
 
-    async def _learn(self, records: Records) -> None:
-        wanted, now = self._avro.schema_ids(records), time.monotonic()
-        if wanted <= self._schemas.keys():
+    def _wanted(self, records: Records) -> Wanted:
+        wanted = self.encodings.wanted(records) if self._client else {}
+        self._batches += 1
+        self._last_wanted |= dict.fromkeys(wanted, self._batches)
+        if len(self._last_wanted) > _CACHED_SCHEMAS and self._batches % _RECENT_BATCHES == 0:
+            for schema_id, batch in list(self._last_wanted.items()):
+                if batch < self._batches - _RECENT_BATCHES:
+                    for table in (self._last_wanted, self._schemas, self._absent_until):
+                        table.pop(schema_id, None)
+        return wanted
+
+    async def _learn(self, wanted: Wanted) -> None:
+        now = time.monotonic()
+        new = {
+            schema_id: role
+            for schema_id, role in wanted.items()
+            if schema_id not in self._schemas or self._absent_until.get(schema_id, now) < now
+        }
+        if not (new and self._client):
             return
-        self._refused = {n: refusal for n, refusal in self._refused.items() if refusal[0] > now}
-        if len(self._schemas) > _CACHED_SCHEMAS:
-            self._schemas = {n: self._schemas[n] for n in wanted & self._schemas.keys()}
-        absent = await self._fetch_all(wanted - self._schemas.keys() - self._refused.keys())
-        if absent and not self._refused:
-            await asyncio.sleep(_REPLICA_SECONDS)  # a replica may be a moment behind
-            absent = await self._fetch_all(absent)
-        for number in absent:
-            self._refuse(number, "is not in the registry")
+        async with self._client.session() as session:
+            denied = await self._fetch_all(session, new)
+            if not self._forbidden_is_unknown:
+                forbidden = {new[i]: why for i, why in denied.items() if isinstance(why, Forbidden)}
+                for role, denial in forbidden.items():
+                    await self._require_access(session, role, denial)
+            # A replica may be a moment behind, or access may have come back this moment.
+            if doubted := {i: new[i] for i in denied if i not in self._absent_until}:
+                await asyncio.sleep(_REPLICA_SECONDS)
+                again = await self._fetch_all(session, doubted)
+                denied = {i: why for i, why in denied.items() if i in again or i not in doubted}
+        for schema_id, why in denied.items():
+            hidden = ", or is hidden from this login" * isinstance(why, Forbidden)
+            self._schemas[schema_id] = Unusable(
+                Reason.UNKNOWN_SCHEMA, f"is not in the registry{hidden}"
+            )
+            self._absent_until[schema_id] = time.monotonic() + _ABSENCE_SECONDS
 
-    async def _fetch_all(self, numbers: set[int]) -> set[int]:
-        """Returns the ids that the registry does not have."""
-        absent: set[int] = set()
-        waiting = iter(numbers)
+    async def _fetch_all(self, session: Session, wanted: Wanted) -> dict[SchemaId, Exception]:
+        """Returns the ids that the registry denies having, or denies us."""
+        denied: dict[SchemaId, Exception] = {}
+        waiting = iter(wanted.items())
 
-        async def fetch_some(session: aiohttp.ClientSession) -> None:
-            for number in waiting:
+        async def fetch_some() -> None:
+            for schema_id, role in waiting:
                 try:
-                    if number >> 31:  # the registry's ids are signed 32-bit numbers
-                        raise _NoSuchSchema
-                    texts = await self._texts(session, f"/schemas/ids/{number}", set(), [])
-                    self._schemas[number] = self._avro.Schema.parse(texts)
-                except _NoSuchSchema:
-                    absent.add(number)
+                    self._schemas[schema_id] = await _fetch(session, schema_id)
+                    self._last_read[role] = schema_id
                 except Unusable as fault:
-                    self._refuse(number, fault.detail)
+                    self._schemas[schema_id] = Unusable(*fault.args)
+                except (Absent, Forbidden) as denial:
+                    denied[schema_id] = denial
+                    continue
+                self._absent_until.pop(schema_id, None)
 
-        timeout = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
-        async with aiohttp.ClientSession(headers=self._headers, timeout=timeout) as session:
-            lanes = [fetch_some(session) for _ in range(min(_AT_ONCE, len(numbers)))]
-            for failure in filter(None, await asyncio.gather(*lanes, return_exceptions=True)):
-                raise failure
-        return absent
+        lanes = [fetch_some() for _ in range(min(_AT_ONCE, len(wanted)))]
+        for failure in filter(None, await asyncio.gather(*lanes, return_exceptions=True)):
+            raise failure
+        return denied
 
-    def _refuse(self, number: int, why: str) -> None:
-        self._refused[number] = (time.monotonic() + _REFUSAL_SECONDS, why)
+    async def _require_access(self, session: Session, role: Role, denial: Exception) -> None:
+        """Stop unless we may read the topic's schemas, lest a lost right make it dead letters."""
+        subject = f"{self._topic}-{role}"
+        with suppress(Absent, Forbidden):
+            if (latest := (await session.get(version_path(subject, "latest"))).id) is not None:
+                await session.get(schema_path(latest))
+                return
+        with suppress(Absent, Forbidden):
+            if role in self._last_read:
+                await session.get(schema_path(self._last_read[role]))
+                return
+        raise UserError(
+            f"{session.place} refused us {denial} (403), and shows us no schema of the topic's"
+            f' {role}s. Check registry.username, and that it may read the subject "{subject}". If'
+            " the record is a stray, set registry.forbidden_is_unknown = true to make it a dead"
+            " letter."
+        )
 
-    async def _texts(
-        self, session: aiohttp.ClientSession, path: str, seen: set[_Reference], texts: list[str]
-    ) -> list[str]:
-        """Add a schema's text to `texts`, after those that it refers to."""
-        stored = await self._get(session, path)
-        if stored.schema_type not in (None, "AVRO"):
-            raise Unusable(Reason.INVALID_AVRO, f"is {stored.schema_type}, and only Avro is read")
+    def _doubt_keys(self, records: Records) -> None:
+        keys_have_schema = "key" in self._last_read and not self._has_doubted_keys
+        if keys_have_schema and self.encodings.long_keys_look_framed(records):
+            self._has_doubted_keys = True
+            log.warning(
+                "Keys of 8 bytes that start with a schema's id are read by that schema. If they"
+                ' are long integers, set kafka.key_format = "integer".'
+            )
+
+
+async def _fetch(session: Session, schema_id: SchemaId) -> Schema:
+    if isinstance(schema_id, int) and schema_id >> 31:  # ids are signed 32-bit numbers
+        raise Absent
+    path = schema_path(schema_id)
+    stored = await session.get(path)
+    kind = stored.schema_type or "AVRO"
+    if kind not in KINDS:
+        raise Unusable(Reason.UNKNOWN_SCHEMA, f"is {kind:.40}, and not {' or '.join(KINDS)}")
+    if kind == "JSON":
+        stored.references = None
+    outage = None
+    if kind == "PROTOBUF":
+        # The registry's own compiler may accept what protoc does not, so ask for its output. Some
+        # ignore that and give the text, and Karapace fails if the schema has references.
+        try:
+            compiled = await session.get(path, format="serialized")
+            return await _parse(session, kind, compiled, format="serialized")
+        except ConnectionError as error:
+            outage = error
+    try:
+        return await _parse(session, kind, stored)
+    except Unusable as fault:
+        if outage:
+            raise ConnectionError(f"{outage}, and its text {fault.detail}") from None
+        raise
+
+
+async def _parse(session: Session, kind: str, own: Stored, **query: str) -> Schema:
+    """A schema, with all that it refers to."""
+    documents: list[Document] = []
+    seen: set[Reference] = set()
+
+    async def add(name: str, stored: Stored) -> None:
         for reference in stored.references or ():
             if reference not in seen:
                 seen.add(reference)
                 if len(seen) > MAX_REFERENCES:
-                    raise Unusable(Reason.INVALID_AVRO, f"refers to over {MAX_REFERENCES} others")
-                # A deleted version still describes the records that were written with it.
-                version = f"{quote(reference.subject, safe='')}/versions/{reference.version}"
-                await self._texts(session, f"/subjects/{version}?deleted=true", seen, texts)
-        texts.append(stored.schema)
-        if sum(map(len, texts)) > MAX_SCHEMA_BYTES:
-            raise Unusable(Reason.INVALID_AVRO, f"is over {MAX_SCHEMA_BYTES} bytes")
-        return texts
+                    raise Unusable(KINDS[kind].invalid, f"refers to over {MAX_REFERENCES} others")
+                await add(reference.name, await _referred(session, reference, query))
+        documents.append(Document(name, stored.schema))
+        if sum(len(document.text) for document in documents) > MAX_SCHEMA_BYTES:
+            raise Unusable(KINDS[kind].invalid, f"is over {MAX_SCHEMA_BYTES} bytes")
 
-    async def _get(self, session: aiohttp.ClientSession, path: str) -> _Stored:
-        place = f"The schema registry at {self._url}"
-        try:
-            url = URL(self._url + path, encoded=True)
-            async with session.get(url, ssl=self._tls, allow_redirects=False) as response:
-                status, body = response.status, await response.read()
-        except aiohttp.ClientConnectorCertificateError:
-            raise UserError(f"{place} has an untrusted certificate; check avro.ca_file.") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ConnectionError(f"{place} does not answer ({describe(error)})") from None
-        if status in (401, 403):
-            raise UserError(f"{place} refused us ({status}); check avro.username and the password.")
-        try:
-            if status == 200:
-                return msgspec.json.decode(body, type=_Stored)
-            if status == 404 and msgspec.json.decode(body, type=_Failure).error_code in _NOT_FOUND:
-                raise _NoSuchSchema
-        except (msgspec.DecodeError, UnicodeError):
-            pass  # a proxy's page, which says nothing about the schema
-        raise ConnectionError(f"{place} answers {path} with status {status} and no schema")
+    await add("", own)
+    return await asyncio.to_thread(parse_schema, kind, documents)
 
 
-def _connection(settings: SchemaRegistrySettings) -> tuple[str, dict[str, str], ssl.SSLContext]:
-    """The base URL without any login in it, the headers, and what to trust."""
+async def _referred(session: Session, reference: Reference, query: dict[str, str]) -> Stored:
     try:
-        url = URL(settings.url or "")
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host or url.query_string or url.fragment:
-        raise UserError("avro.url is not of the form https://HOST:PORT.")
-    headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
-    if user := settings.username or url.user:
-        password = settings.password.get_secret_value() if settings.password else url.password
-        login = base64.b64encode(f"{user}:{password or ''}".encode()).decode()
-        headers["Authorization"] = f"Basic {login}"
-    try:
-        tls = ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
+        # A deleted version still describes the records that were written with it.
+        path = version_path(reference.subject, reference.version)
+        return await session.get(path, deleted="true", **query)
+    except Forbidden:
         raise UserError(
-            f'Cannot load avro.ca_file "{settings.ca_file}": {error.strerror}.'
+            f'{session.place} refused us the subject "{reference.subject}" (403), which a'
+            " record's schema refers to. Let registry.username read it."
         ) from None
-    return str(url.with_user(None)).rstrip("/"), headers, tls

@@ -43,7 +43,7 @@ class Context:
         self.models: dict[int, Model] = {}
         self.configured: list[int] = []  # the generations that this worker routes
         self.router = Router([], settings.kafka.shards)
-        self._schemas = SchemaRegistry(settings.avro) if settings.avro.url else None
+        self._schemas = SchemaRegistry(settings)
         self._heard = -float(_SILENCE_SECONDS)
         self.dead_letter_bytes = 0  # the most that the topic takes of a key and a value
         self.horizon: Horizon | None = None
@@ -87,8 +87,7 @@ class Context:
             log.info('Model "%s" has been deleted', self.models[generation].name)
         self.models = {g: Model(model_settings(**stored[g].definition), g) for g in stored}
         routed = [(self.models[g], stored[g].fields) for g in self.configured if g in stored]
-        unframe = self._schemas.unframe if self._schemas else None
-        self.router = Router(routed, self.settings.kafka.shards, unframe)
+        self.router = Router(routed, self.settings.kafka.shards, self._schemas.encodings)
 
     async def check_topics(self) -> None:
         """Stop unless the topics are still there, and are the ones that the state was built on."""
@@ -105,8 +104,7 @@ class Context:
         return time.monotonic() - self._heard < _SILENCE_SECONDS
 
     async def learn_schemas(self, records: Records) -> None:
-        if self._schemas:
-            await self._schemas.learn_patiently(records, self.metrics.schema_registry_failures.inc)
+        await self._schemas.learn_patiently(records, self.metrics.schema_registry_failures.inc)
 
     def count_accepted(self, rows: Counter[int]) -> None:
         for generation in rows.keys() & self.models.keys():

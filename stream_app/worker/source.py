@@ -147,6 +147,7 @@ class Source:
         if key is None and value is None:
             key = b""  # aiokafka sends no record without either
         encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        encoded += records.headers(record)
         return Outgoing(self._context.settings.kafka.dead_letters, value, key, None, encoded)
 
 

@@ -14,9 +14,10 @@ from stream_app.config import model_settings
 from stream_app.engine import fields_of, select
 from stream_app.errors import UserError
 from stream_app.files import open_table
-from stream_app.formats.avro import Schema
+from stream_app.formats.encodings import Encodings
 from stream_app.formats.observations import ObservationDecoder
 from stream_app.formats.records import Records
+from stream_app.formats.typed.avro import AvroSchema
 from stream_app.wire.rows import by_key
 
 ID = 1_800_000_000_000_000_001
@@ -39,9 +40,9 @@ def rows_of(model, columns):
     return {key: rows.tolist() for key, rows in by_key([select(model, columns).rows])}
 
 
-def from_stream(model, values, unframe=None):
+def from_stream(model, values, encodings=None):
     records = Records.of([(None, value) for value in values])
-    columns, rejects, _ = ObservationDecoder(fields_of(model), unframe).decode(records)
+    columns, rejects, _ = ObservationDecoder(fields_of(model), encodings).decode(records)
     return rows_of(model, columns), [fault.detail for fault in rejects.values()]
 
 
@@ -60,12 +61,14 @@ def read(request, tmp_path):
             return from_stream(model, [json.dumps(frame.to_dict(as_series=False)).encode()])
         if form == "avro":
             fields = [{"name": n, "type": AVRO_TYPES[kind]} for n, kind in frame.schema.items()]
-            schema = Schema.parse([json.dumps({"type": "record", "name": "r", "fields": fields})])
+            schema = {"type": "record", "name": "r", "fields": fields}
             values = []
             for row in frame.to_dicts():
-                fastavro.schemaless_writer(datum := io.BytesIO(), schema.parsed, row)
+                fastavro.schemaless_writer(datum := io.BytesIO(), schema, row)
                 values.append(bytes(5) + datum.getvalue())
-            return from_stream(model, values, schema.read)
+            return from_stream(
+                model, values, Encodings(has_registry=True, schemas={0: AvroSchema([schema])})
+            )
         kind = form.removeprefix("sent ")
         path = tmp_path / f"rows.{kind}"
         getattr(frame, f"write_{kind.replace('jsonl', 'ndjson')}")(path)

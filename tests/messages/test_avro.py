@@ -1,23 +1,16 @@
-import asyncio
 import contextlib
 import json
+import math
 import random
-import ssl
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
-import trustme
 
-from stream_app.config import load_settings
-from stream_app.errors import UserError
-from stream_app.formats.avro import Schema, schema_ids
-from stream_app.formats.columns import Fields
 from stream_app.formats.limits import MAX_RECORD_BYTES, Unusable
-from stream_app.formats.observations import ObservationDecoder
-from stream_app.formats.records import Records
-from stream_app.kafka.schema_registry import SchemaRegistry
-from tests.schema_registry import StandInRegistry, frame, framed, record
+from stream_app.formats.times import TimeField
+from stream_app.formats.typed.avro import AvroSchema
+from tests.schema_registry import client, decode, frame, framed, record, texts_of
 
 POINT = record("Point", x="double")
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
@@ -41,23 +34,6 @@ READING = {
 HUGE = b"\xfe\xff\xff\xff\xff\xff\xff\xff\x3f"  # the varint of 2^61 - 1
 
 
-@pytest.fixture
-def registry():
-    with StandInRegistry() as server:
-        server.add(1, POINT)
-        yield server
-
-
-def client(url, **settings):
-    return SchemaRegistry(load_settings(avro={"url": url} | settings).avro)
-
-
-def decode(schemas, values, numbers=("x",), texts=()):
-    records = Records.of([(None, value) for value in values])
-    asyncio.run(schemas.learn(records))
-    return ObservationDecoder(Fields(numbers, texts), schemas.unframe).decode(records)
-
-
 def test_avro_reads_as_the_same_observation_in_json_does(registry):
     registry.add(70_000, RICH)
     values = [framed(70_000, RICH, READING), json.dumps(READING, default=str).encode()]
@@ -73,8 +49,8 @@ def test_avro_reads_as_the_same_observation_in_json_does(registry):
 
 
 def test_the_specifications_example_reads_as_printed():
-    schema = Schema.parse([json.dumps(record("test", a="long", b="string"))])
-    assert schema.read(frame(1) + bytes.fromhex("3606666f6f")) == {"a": 27, "b": "foo"}
+    schema = AvroSchema([record("test", a="long", b="string")])
+    assert schema.whole(bytes.fromhex("3606666f6f"), b"") == {"a": 27, "b": "foo"}
 
 
 def test_a_schema_is_fetched_once_with_those_it_refers_to(registry):
@@ -87,10 +63,97 @@ def test_a_schema_is_fetched_once_with_those_it_refers_to(registry):
     assert len(registry.requests) == 2
 
 
-def test_only_framed_values_name_a_schema():
-    values = [None, b"", b"\0\0", b'{"x": 1}', frame(258), frame(2**32 - 1) + b"a"]
-    assert schema_ids(Records.of([(b"\0" * 9, value) for value in values])) == {258, 2**32 - 1}
-    assert schema_ids(Records.of([])) == set()
+def logical(kind, name, /, **more):
+    return {"type": kind, "logicalType": name, **more}
+
+
+def test_a_union_of_references_mixes_event_types(registry):
+    units = {"Sale": "timestamp-millis", "Refund": "timestamp-micros"}
+    for name, unit in units.items():
+        schema = record(f"shop.{name}", at=logical("long", unit))
+        registry.add(f"/subjects/{name}/versions/1", schema)
+    references = [{"name": f"shop.{name}", "subject": name, "version": 1} for name in units]
+    registry.add(2, ["shop.Sale", "shop.Refund"], references=references)
+    written = [record(name, at="long") for name in units]
+    values = [framed(2, written, (name, {"at": 3_000_000})) for name in units]
+    columns, rejects, _ = decode(client(registry.url), values, ("at",))
+    assert not rejects and columns.numbers["at"].tolist() == [3000, 3]
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        (logical("bytes", "decimal", precision=64, scale=127), b"\1"),  # Oracle's NUMBER
+        (logical("bytes", "decimal", scale=-2), b"\1"),
+        (logical("bytes", "decimal", precision=9, scale="none"), b"\1"),
+        (MONEY, b"\1" * 1000),
+        (logical("string", "uuid"), ""),
+        (logical("long", "timestamp-millis"), 2**63 - 1),
+        (logical("long", "local-timestamp-micros"), -(2**63)),
+        (logical("int", "date"), 2**31 - 1),
+        (logical("int", "time-millis"), -1),
+    ],
+)
+def test_a_field_that_no_model_reads_refuses_nothing(registry, declared, value):
+    registry.add(2, record("R", other=declared, x="double"))
+    value = framed(2, record("R", other=declared["type"], x="double"), {"other": value, "x": 3})
+    columns, rejects, _ = decode(client(registry.url), [value])
+    assert not rejects and columns.numbers["x"].tolist() == [3]
+
+
+def connect(kind, name, **parameters):
+    return {"type": kind, "connect.name": name, "connect.parameters": parameters}
+
+
+BERLIN_NOON = 86_400 + 11 * 3600  # on 2 January 1970
+FREE = record("VariableScaleDecimal", scale="int", value="bytes")
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "number"),
+    [
+        (logical("bytes", "decimal", precision=64, scale=127), b"\2", 2e-127),
+        (logical("fixed", "decimal", name="F", size=2, precision=4, scale=1), b"\xff\xfe", -0.2),
+        (logical("long", "timestamp-nanos"), 1_500_000_000, 1.5),
+        (logical("long", "local-timestamp-millis"), 36 * 3600_000, BERLIN_NOON),
+        (logical("long", "time-micros"), 2_500_000, 2.5),
+        (logical("long", "of-our-own"), 7, 7),
+        (connect("long", "io.debezium.time.MicroTimestamp"), 36 * 3600_000_000, BERLIN_NOON),
+        (connect("int", "io.debezium.time.Date"), 1, 23 * 3600),
+        (connect("long", "io.debezium.time.NanoTime"), 10**9, 1),
+        (connect("double", "io.debezium.time.MicroDuration"), 5e5, 0.5),
+        (connect("bytes", "org.apache.kafka.connect.data.Decimal", scale="1"), b"\x19", 2.5),
+        (
+            FREE | {"connect.name": "io.debezium.data.VariableScaleDecimal"},
+            {"scale": 3, "value": b"}"},
+            0.125,
+        ),
+    ],
+)
+def test_logical_types_read_as_numbers_and_seconds(registry, declared, value, number):
+    def change(kind):  # as in Debezium, the row's type is defined in a field that is not read
+        return record("E", before=["null", record("Row", x=["null", kind])], after=["null", "Row"])
+
+    registry.add(2, change(declared))
+    plain = {name: part for name, part in declared.items() if name != "logicalType"}
+    values = [framed(2, change(plain), {"after": {"x": each}}) for each in (value, None)]
+    found = decode(client(registry.url), values, ("after.x",), timezone="Europe/Berlin")
+    first, second = found.columns.numbers["after.x"]
+    assert first == number and math.isnan(second)
+
+
+def test_a_time_past_the_calendar_is_open_ended_and_any_uuid_is_text(registry):
+    registry.add(
+        2, record("R", at=logical("long", "timestamp-millis"), u=logical("string", "uuid"))
+    )
+    written, upper = record("R", at="long", u="string"), "0E0E0E0E-53C1-4A1A-8F1A-000000000001"
+    values = [
+        framed(2, written, {"at": at, "u": u}) for at, u in [(2**63 - 1, ""), (-(2**63), upper)]
+    ]
+    columns = decode(client(registry.url), values, (), ("u",), times=(TimeField("at"),)).columns
+    last, first = columns.times[TimeField("at")]
+    assert last == datetime(9999, 12, 31, tzinfo=UTC).timestamp() and math.isnan(first)
+    assert texts_of(columns.texts["u"]) == ["", upper.lower()]
 
 
 def doubling(levels):
@@ -121,7 +184,14 @@ def holding(items):
         (record("R", x=["null", doubling(40)]), b"\2", "too_large", "values"),
         (record("R", x=["null", "R"]), b"\2" * 100_000, "too_deep", ""),
         (record("R", x="R"), b"", "invalid_avro", "not usable"),
-        (record("R", x=MONEY), b"\x80\x80\x80\x01" + b"\1" * 2**20, "invalid_avro", "decimal"),
+        (record("R", x=MONEY), b"\x80\x80\x80\x01" + b"\1" * 2**20, "overflow", "decimal"),
+        (
+            record("R", x="double", next=["null", "R"]),
+            (bytes(8) + b"\2") * 64 + bytes(9),
+            "too_deep",
+            "",
+        ),
+        (doubling(200), b"", "invalid_avro", "nested more than"),
         ({"type": "nothing"}, b"", "invalid_avro", "not usable"),
         ("double", bytes(8), "not_an_object", ""),
     ],
@@ -138,70 +208,15 @@ def test_a_bad_record_is_refused_and_its_neighbour_is_read(registry, schema, dat
 
 def test_a_flat_schema_is_never_limited():
     flat = record("R", a=["null", "int"], b={"type": "array", "items": ["null", "int"]})
-    schema = Schema.parse([json.dumps(flat)])
     with pytest.raises(Unusable, match="bytes follow"):
-        schema.read(bytes(MAX_RECORD_BYTES))
+        AvroSchema([flat]).whole(bytes(MAX_RECORD_BYTES), b"")
 
 
 def test_damaged_data_is_read_or_refused():
-    schema, sound, chance = (
-        Schema.parse([json.dumps(RICH)]),
-        framed(1, RICH, READING),
-        random.Random(1),
-    )
+    schema, sound, chance = AvroSchema([RICH]), framed(1, RICH, READING)[5:], random.Random(1)
     for _ in range(5000):
         value = bytearray(sound)
         for _ in range(chance.randint(1, 4)):
-            value[chance.randrange(5, len(value))] = chance.randrange(256)
+            value[chance.randrange(len(value))] = chance.randrange(256)
         with contextlib.suppress(Unusable):
-            assert schema.read(bytes(value)).keys() == READING.keys()
-
-
-def test_only_the_registrys_word_refuses_a_schema(registry):
-    registry.add(3, {}, schemaType="PROTOBUF")
-    rejects = decode(client(registry.url), [frame(2), frame(3), frame(2**31)]).rejects
-    assert [rejects[place].detail for place in range(3)] == [
-        "schema 2 is not in the registry",
-        "schema 3 is PROTOBUF, and only Avro is read",
-        "schema 2147483648 is not in the registry",
-    ]
-
-
-@pytest.mark.parametrize(
-    "fault",
-    [(500, "{}"), (429, ""), (404, "<html>"), (404, '{"error_code": 404}'), (200, "?"), (302, "")],
-)
-def test_any_other_answer_is_waited_out(registry, fault):
-    schemas, value = client(registry.url), framed(1, POINT, {"x": 3})
-    registry.fault = fault
-    with pytest.raises(UserError, match=f"status {fault[0]}"):
-        decode(schemas, [value])
-    asyncio.run(
-        schemas.learn_patiently(
-            Records.of([(None, value)]), lambda: setattr(registry, "fault", None)
-        )
-    )
-    assert schemas.unframe(value) == {"x": 3}
-    assert {path for path, _ in registry.requests} == {"/schemas/ids/1"}
-
-
-def test_a_refused_login_stops_without_showing_the_password(registry):
-    registry.fault = (401, "")
-    in_url = client(registry.url.replace("//", "//ann:s3cret@"))
-    for schemas in (in_url, client(registry.url, username="ann", password="s3cret")):
-        with pytest.raises(UserError, match=r"check avro\.username") as refusal:
-            asyncio.run(schemas.learn_patiently(Records.of([(None, frame(1))]), pytest.fail))
-        assert "s3cret" not in str(refusal.value)
-        assert registry.requests.pop()[1] == "Basic YW5uOnMzY3JldA=="
-
-
-def test_the_registrys_certificate_is_checked(tmp_path):
-    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    values = [framed(1, POINT, {"x": 3})]
-    with StandInRegistry(tls) as registry:
-        registry.add(1, POINT)
-        with pytest.raises(UserError, match="untrusted certificate"):
-            decode(client(registry.url), values)
-        assert decode(client(registry.url, ca_file=tmp_path / "ca.pem"), values).columns.size == 1
+            assert schema.whole(bytes(value), b"").keys() == READING.keys()

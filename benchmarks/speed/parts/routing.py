@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -17,13 +18,16 @@ from benchmarks.speed.traffic import PARTITIONS, key_name
 from stream_app.config import model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.engine.router import Router
-from stream_app.formats.avro import Schema
+from stream_app.formats.encodings import Encodings
 from stream_app.formats.records import Records
+from stream_app.formats.typed.schema import Document, parse_schema
 
 _OBSERVATIONS = 40_000
 _EPOCH = 1_800_000_000
 _FIELDS = [{"name": name, "type": "double"} for name in "xy"]
-_AVRO = Schema.parse([json.dumps({"type": "record", "name": "row", "fields": _FIELDS})])
+_AVRO = {"type": "record", "name": "row", "fields": _FIELDS}
+_PROTO = 'syntax = "proto3"; message Row { double x = 1; double y = 2; }'
+_SCHEMAS = {1: ("AVRO", json.dumps(_AVRO)), 2: ("PROTOBUF", _PROTO), 3: ("JSON", "{}")}
 
 Row = dict[str, Any]
 
@@ -34,8 +38,13 @@ def _json(row: Row) -> bytes:
 
 def _avro(row: Row) -> bytes:
     datum = io.BytesIO()
-    fastavro.schemaless_writer(datum, _AVRO.parsed, row)
-    return bytes(5) + datum.getvalue()
+    fastavro.schemaless_writer(datum, _AVRO, row)
+    return struct.pack(">xI", 1) + datum.getvalue()
+
+
+def _protobuf(row: Row) -> bytes:
+    """The first message of its file, with the tags of fields 1 and 2 as doubles."""
+    return struct.pack(">xIx", 2) + struct.pack("<BdBd", 0x09, row["x"], 0x11, row["y"])
 
 
 class Form(NamedTuple):
@@ -68,6 +77,8 @@ _FORMS = (
     Form("Nested fields", lambda i, row: {"a": row}, {"x": "a.x", "y": "a.y"}),
     Form("Numbers as strings", lambda i, row: {name: str(row[name]) for name in row}),
     Form("Avro", encode=_avro),
+    Form("Protobuf", encode=_protobuf),
+    Form("JSON Schema", encode=lambda row: struct.pack(">xI", 3) + _json(row)),
     Form("Columnar, 10 observations", rows=10),
     Form("Columnar, 1,000 observations", rows=1000),
 )
@@ -77,10 +88,13 @@ def routing(stage: Stage) -> Iterator[Finding]:
     """The cost of decoding and routing other forms of message."""
     columns = simulate(_OBSERVATIONS)
     lines: list[list[Cell]] = []
+    encodings = Encodings(has_registry=True)
+    for number, (kind, text) in _SCHEMAS.items():
+        encodings.schemas[number] = parse_schema(kind, [Document("", text)])
     for form in _FORMS:
         stage.say(form.name)
         settings = model_settings(**MODELS["regression"].table | (form.settings or {}))
-        router = Router([(Model(settings), fields_of(settings))], PARTITIONS, _AVRO.read)
+        router = Router([(Model(settings), fields_of(settings))], PARTITIONS, encodings)
         xs, ys = (columns[name].reshape(-1, form.rows).squeeze().tolist() for name in "xy")
         messages = [
             (key_name(i % form.keys).encode(), form.encode(form.change(i, {"x": x, "y": y})))

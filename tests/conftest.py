@@ -17,29 +17,27 @@ def docker_answers():
         return False
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--oldest-kafka", action="store_true", help="use the oldest Kafka that the docs name"
+    )
+
+
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def broker(request, tmp_path_factory):
     """The address of a real Kafka. A test that cannot have one fails; it is never skipped."""
-    if address := os.environ.get("LIVECURVE_TEST_BROKER"):
+    from stream_app.local_broker import LocalBroker, free_port
+    from tests.kafka.releases import OLDEST, container
+
+    oldest = request.config.getoption("--oldest-kafka")
+    if not oldest and (address := os.environ.get("LIVECURVE_TEST_BROKER")):
         yield address
-    elif docker_answers():
-        from testcontainers.community.kafka import KafkaContainer
-
-        container = (
-            KafkaContainer()
-            .with_kraft()
-            .with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
-            .with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
-            .with_env("KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS", "1")
-            .with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
-            .with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
-        )
-        with container:
-            yield container.get_bootstrap_server()
+    elif not oldest and docker_answers():
+        with container(port := free_port()):
+            yield f"127.0.0.1:{port}"
     else:
-        from stream_app.local_broker import LocalBroker
-
-        local = LocalBroker(tmp_path_factory.mktemp("kafka")).start()
+        lock = OLDEST if oldest else None
+        local = LocalBroker(tmp_path_factory.mktemp("kafka"), jars_lock=lock).start()
         yield local.address
         local.kill()
 

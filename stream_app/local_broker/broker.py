@@ -1,9 +1,10 @@
-"""One KRaft node, both broker and controller, on loopback."""
+"""One KRaft node on loopback: by default a cluster of its own, both broker and controller."""
 
 import os
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -33,8 +34,6 @@ JAVA_OPTIONS = (
 )
 
 SINGLE_NODE = {
-    "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     # A mistyped topic must not come into being with the wrong settings.
@@ -55,12 +54,21 @@ SINGLE_NODE = {
 }
 
 
+@dataclass(frozen=True)
+class Quorum:
+    """What the nodes of one cluster must agree on."""
+
+    controller_ports: Mapping[int, int]  # by node
+    cluster_id: str = field(default_factory=lambda: uuid.uuid4().hex[:21] + "A")
+
+
 class LocalBroker:
     """Apache Kafka with its data in `data_dir`. It can be started again after `stop` or `kill`.
 
     `properties` override the server's settings. `listeners` adds listeners by name, as
     `{"SECURE": ("SASL_SSL", 9094)}`. `format_arguments` go to `kafka-storage format` when the
     directory is new, as `["--add-scram", "SCRAM-SHA-256=[name=ann,password=secret]"]`.
+    `jars_lock` names the jars of another release of Kafka. LocalCluster sets `node` and `quorum`.
     """
 
     def __init__(
@@ -71,13 +79,21 @@ class LocalBroker:
         properties: Mapping[str, object] | None = None,
         listeners: Mapping[str, tuple[str, int]] | None = None,
         format_arguments: Sequence[str] = (),
+        java_options: Sequence[str] = (),
+        jars_lock: Path | None = None,
+        node: int = 1,
+        quorum: Quorum | None = None,
     ) -> None:
+        self.node = node
+        self.quorum = quorum
         self.data_dir = Path(data_dir).resolve()
         self.port = port or free_port()
         self.properties = dict(properties or {})
         self.log = self.data_dir / "broker.log"
         self._listeners = {"PLAINTEXT": ("PLAINTEXT", self.port), **(listeners or {})}
         self._format_arguments = format_arguments
+        self._java_options = java_options
+        self._jars_lock = jars_lock
         self._process: ChildProcess | None = None
         self._lock: TextIO | None = None
 
@@ -100,13 +116,14 @@ class LocalBroker:
         """Return once the broker accepts clients."""
         for _, port in self._listeners.values():
             require_free_port(port)
-        classpath = os.pathsep.join(map(str, fetch_jars()))
-        java = [str(JAVA), *JAVA_OPTIONS, "-cp", classpath]
+        classpath = os.pathsep.join(map(str, fetch_jars(lock=self._jars_lock)))
+        java = [str(JAVA), *JAVA_OPTIONS, *self._java_options, "-cp", classpath]
         try:
             self._claim_directory()
-            settings = self._write_settings()
+            quorum = self.quorum or Quorum({self.node: free_port()})
+            settings = self._write_settings(quorum)
             if not (self.data_dir / "log" / "meta.properties").exists():
-                self._format(java, settings)
+                self._format(java, settings, quorum.cluster_id)
             self._serve(java, settings)
         except BaseException:
             self.kill()
@@ -145,16 +162,21 @@ class LocalBroker:
             self._lock.close()
             self._lock = None
 
-    def _write_settings(self) -> Path:
-        controller_port = free_port()
-        listeners = {**self._listeners, "CONTROLLER": ("PLAINTEXT", controller_port)}
-        addresses = [f"{name}://{LOOPBACK}:{port}" for name, (_, port) in listeners.items()]
+    def _write_settings(self, quorum: Quorum) -> Path:
+        controls = self.node in quorum.controller_ports
+        controller = ("PLAINTEXT", quorum.controller_ports.get(self.node, 0))
+        listeners = {**self._listeners, "CONTROLLER": controller}
+        *public, private = (f"{name}://{LOOPBACK}:{port}" for name, (_, port) in listeners.items())
         settings = {
             **SINGLE_NODE,
             "log.dirs": (self.data_dir / "log").as_posix(),
-            "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
-            "listeners": ",".join(addresses),
-            "advertised.listeners": ",".join(addresses),
+            "node.id": self.node,
+            "process.roles": "broker,controller" if controls else "broker",
+            "controller.quorum.voters": ",".join(
+                f"{node}@{LOOPBACK}:{port}" for node, port in quorum.controller_ports.items()
+            ),
+            "listeners": ",".join([*public, private] if controls else public),
+            "advertised.listeners": ",".join(public),
             "listener.security.protocol.map": ",".join(
                 f"{name}:{protocol}" for name, (protocol, _) in listeners.items()
             ),
@@ -164,8 +186,8 @@ class LocalBroker:
         path.write_text("".join(f"{name}={_escape(value)}\n" for name, value in settings.items()))
         return path
 
-    def _format(self, java: list[str], settings: Path) -> None:
-        arguments = ["--config", str(settings), "--cluster-id", uuid.uuid4().hex[:21] + "A"]
+    def _format(self, java: list[str], settings: Path, cluster_id: str) -> None:
+        arguments = ["--config", str(settings), "--cluster-id", cluster_id]
         command = [*java, "kafka.tools.StorageTool", "format", *arguments, *self._format_arguments]
         log_start = self._launch(command)
         self.wait()

@@ -34,20 +34,24 @@ class Jar:
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
 
 
-def locked_jars() -> list[Jar]:
-    lines = resources.files("stream_app.local_broker").joinpath("jars.lock").read_text()
+def locked_jars(lock: Path | None = None) -> list[Jar]:
+    lines = (lock or resources.files("stream_app.local_broker") / "jars.lock").read_text()
     entries = (line.split() for line in lines.splitlines() if not line.startswith("#"))
     return [Jar(sha256, *coordinates.split(":")) for sha256, coordinates in entries]
+
+
+def kafka_version() -> str:
+    return next(jar.version for jar in locked_jars() if jar.artifact == "kafka-clients")
 
 
 def cache_directory() -> Path:
     return platformdirs.user_cache_path("livecurve") / "kafka"
 
 
-def fetch_jars(directory: Path | None = None) -> list[Path]:
+def fetch_jars(directory: Path | None = None, lock: Path | None = None) -> list[Path]:
     """The paths of all the jars, after downloading any that is absent or damaged."""
     directory = directory or cache_directory()
-    jars = locked_jars()
+    jars = locked_jars(lock)
     wanted = [jar for jar in jars if not jar.matches(directory / jar.filename)]
     if wanted:
         directory.mkdir(parents=True, exist_ok=True)

@@ -62,7 +62,7 @@ def mirror(tmp_path, monkeypatch):
 
 def lock(monkeypatch, content):
     jar = jars.Jar(hashlib.sha256(content).hexdigest(), "org.example", "small", "1.0")
-    monkeypatch.setattr(jars, "locked_jars", lambda: [jar])
+    monkeypatch.setattr(jars, "locked_jars", lambda _: [jar])
 
 
 def test_a_damaged_jar_is_fetched_again(tmp_path, monkeypatch, mirror):

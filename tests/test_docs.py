@@ -15,7 +15,7 @@ from stream_app.formats.limits import Reason
 from stream_app.wire.snapshot import decode_snapshot
 from tests.manual import DOCS, PAGES, blocks, commands
 
-NEEDS_A_BROKER = {"client.md"}  # tests/kafka/test_manual.py runs these
+NEEDS_A_BROKER = {"client.md", "faust.md"}  # tests/kafka runs these
 
 
 def pages_with(language):

@@ -168,12 +168,15 @@ def one_key() -> dashboard.Dashboard:
             ),
         ],
     }
+    rows["Keys with metrics"] = [
+        ranking("Keys with the most observations", "key_observations", "Observations").span(24)
+    ]
     variables = [
         dashboard.DatasourceVariable("workers").label("API").type(WORKERS.type_val),
         labels("model", f"livecurve_keys{{{JOB}}}"),
-        labels("key", f'livecurve_key_observations{{{JOB}, model="$model"}}')
-        .allow_custom_value(True)
-        .description("Lists the keys that have metrics. Type any other to see its curve."),
+        # Whenever Grafana reloads a list, it drops a choice that is not on it. Most keys have no
+        # metrics, so no list has them all.
+        dashboard.TextBoxVariable("key").description("Any key, with metrics or without."),
         dashboard.TextBoxVariable("coefficient")
         .default_value("0")
         .current(model.VariableOption(text="0", value="0"))

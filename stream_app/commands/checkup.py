@@ -27,6 +27,8 @@ from stream_app.formats.records import Records
 from stream_app.formats.times import TimeField
 from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster, Topic
+from stream_app.kafka.features import require_features
+from stream_app.kafka.rights import require_rights
 from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import check_topics, worker_plans
 from stream_app.web.access import Access
@@ -77,9 +79,12 @@ async def check_cluster(settings: Settings, sample_size: int) -> None:
 
 async def _check_deployment(cluster: Cluster, settings: Settings) -> dict[str, Topic]:
     """Refuse what a worker would refuse as it starts."""
-    plans = worker_plans(settings.kafka)
+    features = await require_features(cluster)
+    doubts = features.doubts() + await require_rights(cluster)
+    plans = worker_plans(settings.kafka, features.delete_records)
     topics = await cluster.topics(*(plan.name for plan in plans))
-    await check_topics(cluster, plans, topics)
+    for doubt in doubts + await check_topics(cluster, plans, topics):
+        say("note", doubt)
     if absent := [f'"{plan.name}"' for plan in plans if plan.name not in topics]:
         say("note", f"A worker would create {', '.join(absent)}.")
     else:

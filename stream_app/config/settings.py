@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -11,7 +12,18 @@ from stream_app.config.model import ModelSettings, Sentinels, TimeFormat, TimeZo
 MAX_MODELS = 100
 MEGABYTE = 1 << 20
 SHARED = ("timezone", "time_format", "missing")  # settings that may stand above all models
-SECRETS = {"password", "key_password", "token"}
+SECRETS = {"password", "key_password", "client_secret", "token"}
+
+# By kafka.sasl: the settings that it needs, and those that it may have.
+_LOGINS: dict[str | None, tuple[list[str], list[str]]] = {
+    None: ([], []),
+    **dict.fromkeys(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], (["username", "password"], [])),
+    "OAUTHBEARER": (
+        ["token_url", "client_id", "client_secret"],
+        ["scope", "token_ca_file", "sasl_extensions"],
+    ),
+    "AWS_MSK_IAM": (["aws_region"], []),
+}
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$", max_length=200)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -59,15 +71,36 @@ class KafkaSettings(Section):
     cert_file: Path | None = None
     key_file: Path | None = None
     key_password: SecretStr | None = None
-    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl: (
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None
+    ) = None
     username: str | None = None
     password: SecretStr | None = None
+    token_url: str | None = None
+    token_ca_file: Path | None = None
+    client_id: str | None = None
+    client_secret: SecretStr | None = None
+    scope: str | None = None
+    sasl_extensions: dict[str, str] = {}
+    aws_region: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_whole_login(self) -> Self:
+        needed, optional = _LOGINS[self.sasl]
+        if not all(getattr(self, name) for name in needed):
+            raise ValueError(f'sasl = "{self.sasl}" and {", ".join(needed)} go together')
+        for sasl, (its_needed, its_optional) in _LOGINS.items():
+            for name in {*its_needed, *its_optional} - {*needed, *optional}:
+                if getattr(self, name):
+                    raise ValueError(f'{name} goes with another sasl, such as sasl = "{sasl}"')
+        url = urlsplit(self.token_url or "https://unused")
+        local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+        if not (url.hostname and (url.scheme == "https" or local)) or url.username:
+            raise ValueError("token_url must begin with https://, and hold no login")
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        login = (self.sasl, self.username, self.password)
-        if any(login) and not all(login):
-            raise ValueError("sasl, username and password (or password_file) go together")
         topics = [self.observations, self.estimates, self.dead_letters]
         topics += [self.routed, self.changelog, self.catalog]
         if repeated := {topic for topic in topics if topics.count(topic) > 1}:
@@ -85,6 +118,13 @@ class KafkaSettings(Section):
     @property
     def catalog(self) -> str:
         return f"{self.id}-models"
+
+    @property
+    def logs_in_by_token(self) -> bool:
+        return self.sasl in ("OAUTHBEARER", "AWS_MSK_IAM")
+
+    def transactional_id(self, shard: int) -> str:
+        return f"{self.id}-shard-{shard}"
 
 
 class SchemaRegistrySettings(Section):

@@ -61,7 +61,7 @@ class CatalogTopic:
     def check_identity(self, topics: dict[str, Topic]) -> None:
         """Refuse topics that are not the ones on which the state was built."""
         for name, topic_id in self.binding.topic_ids.items():
-            if name in topics and topics[name].id == topic_id:
+            if name in topics and topics[name].may_be(topic_id):
                 continue
             fate = "deleted and recreated" if name in topics else "deleted"
             way_out = "It held this id's state: start again with a new kafka.id."
@@ -137,7 +137,7 @@ class CatalogTopic:
             raise UserError(f'Topic "{source}" does not exist; create it first.')
         first = await self._cluster.offsets(source, topic.leaders, end=False)
         fresh = secrets.token_hex(4)
-        if topic.id != self.binding.topic_ids[source]:
+        if not topic.may_be(self.binding.topic_ids[source]):
             await self._append(Resume(topic.id, fresh, {p: Mark(fresh, first[p]) for p in first}))
             return [f'"{source}" is a new topic: it will be read from its beginning.']
         last = await self._cluster.offsets(source, topic.leaders, end=True)
@@ -196,7 +196,10 @@ class CatalogTopic:
     async def _send(self, topic: str, partition: int, values: list[bytes]) -> None:
         producer = await connection.start_producer(self._kafka)
         try:
-            sent = [await producer.send(topic, value, partition=partition) for value in values]
+            # With a key of its own, each record would outlast compaction.
+            sent = [
+                await producer.send(topic, v, secrets.token_bytes(16), partition) for v in values
+            ]
             await asyncio.wait_for(connection.acknowledged(sent), connection.REQUEST_SECONDS)
         finally:
             await connection.discard(producer)

@@ -13,6 +13,7 @@ from aiokafka.structs import RecordMetadata
 from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
 from stream_app.formats.limits import MAX_MESSAGE_BYTES
+from stream_app.kafka.tokens import NoToken, tokens_for
 
 CONNECT_SECONDS = 5
 REQUEST_SECONDS = 30
@@ -61,6 +62,11 @@ async def reach(kafka: KafkaSettings) -> None:
         hosts = collect_hosts(_addresses(kafka), randomize=False)
     except ValueError:
         raise UserError(f'kafka.brokers = "{kafka.brokers}" is not a list of host:port.') from None
+    if kafka.logs_in_by_token:
+        try:
+            await tokens_for(kafka).token()
+        except NoToken as error:
+            raise UserError(f"Cannot log in to Kafka: {error.args[0]}.") from None
     causes = []
     for host, port, _ in hosts:
         try:
@@ -68,9 +74,12 @@ async def reach(kafka: KafkaSettings) -> None:
                 connection = await create_conn(host, port, **_security(kafka))
                 # A listener that wants a login lets anyone connect, and refuses the first request.
                 try:
-                    await connection.send(MetadataRequest([]))
+                    answer = await connection.send(MetadataRequest([]))
                 finally:
                     connection.close()
+                # aiokafka overlooks the refusal of a token. The broker then answers with nothing.
+                if kafka.logs_in_by_token and not answer.brokers:
+                    raise errors.SaslAuthenticationFailed()
         except (OSError, OverflowError, errors.KafkaError) as error:
             causes.append(f"{host}:{port}: {_why_unreachable(error, kafka)}")
         else:
@@ -111,13 +120,16 @@ def _addresses(kafka: KafkaSettings) -> list[str]:
 
 
 def _security(kafka: KafkaSettings) -> dict[str, Any]:
-    tls = kafka.tls or kafka.ca_file or kafka.cert_file
+    tls = kafka.tls or kafka.ca_file or kafka.cert_file or kafka.sasl == "AWS_MSK_IAM"
     options: dict[str, Any] = {
         "security_protocol": ("SASL_" if kafka.sasl else "") + ("SSL" if tls else "PLAINTEXT")
     }
     if tls:
         options["ssl_context"] = _tls_context(kafka)
-    if kafka.password:
+    if kafka.logs_in_by_token:
+        options["sasl_mechanism"] = "OAUTHBEARER"
+        options["sasl_oauth_token_provider"] = tokens_for(kafka)
+    elif kafka.password:
         options["sasl_mechanism"] = kafka.sasl
         options["sasl_plain_username"] = kafka.username
         options["sasl_plain_password"] = kafka.password.get_secret_value()
@@ -140,6 +152,11 @@ def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
 def _why_unreachable(error: Exception, kafka: KafkaSettings) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}); check kafka.ca_file"
+    if isinstance(error, errors.UnsupportedSaslMechanismError):
+        return f'it does not offer kafka.sasl = "{kafka.sasl}" on this port'
+    if kafka.logs_in_by_token and isinstance(error, errors.KafkaError | ConnectionResetError):
+        hint = "the IAM policy and kafka.aws_region" if kafka.aws_region else "kafka.scope"
+        return f"it refused the token, or broke off; check {hint}, kafka.tls and the broker's log"
     if isinstance(error, errors.SaslAuthenticationFailed | errors.AuthenticationFailedError):
         return f'it refused the login of "{kafka.username}"; check kafka.username and the password'
     if isinstance(error, TimeoutError):

@@ -1,6 +1,8 @@
 """deploy/ passes the validators that need no container engine and no cluster."""
 
+import json
 import os
+import re
 import runpy
 
 import pytest
@@ -8,6 +10,8 @@ import yaml
 
 from stream_app.config import load_settings
 from stream_app.engine import check_models
+from stream_app.local_broker.jars import kafka_version
+from tests.kafka import releases
 from tests.programs import REPOSITORY, output_of
 
 DEPLOY = REPOSITORY / "deploy"
@@ -17,6 +21,20 @@ def test_the_dashboards_are_what_their_generator_writes():
     generated = runpy.run_path(str(DEPLOY / "grafana/generate.py"))["files"]()
     committed = {path.name: path.read_text() for path in DEPLOY.glob("grafana/dashboards/*")}
     assert committed == generated, "run: python deploy/grafana/generate.py"
+
+
+def test_the_key_is_no_choice_from_a_list_which_a_refresh_would_reset():
+    board = json.loads((DEPLOY / "grafana/dashboards/key.json").read_text())
+    kinds = {variable["name"]: variable["type"] for variable in board["templating"]["list"]}
+    assert kinds["key"] == "textbox"
+
+
+def test_compose_the_tests_container_and_the_manual_name_the_same_releases_of_kafka():
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+    assert compose["services"]["kafka"]["image"] == releases.IMAGE
+    [oldest] = re.findall("kafka-clients:(.*)", releases.OLDEST.read_text())
+    manual = (REPOSITORY / "docs/clusters.md").read_text()
+    assert f"Apache Kafka {oldest} and {kafka_version()}" in manual
 
 
 def test_alert_rules_pass_their_tests_and_each_has_one():

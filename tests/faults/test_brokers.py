@@ -1,41 +1,47 @@
 """Faults that need a second broker, or a hand on the broker's disk."""
 
+import asyncio
 import os
-import re
 import signal
 
 import pytest
 from confluent_kafka.admin import NewTopic
 
 from stream_app.config import load_settings
-from stream_app.kafka.topics import worker_plans
-from stream_app.local_broker import LocalBroker, free_port
-from tests.kafka.harness import Deployment
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.plans import worker_plans
+from stream_app.kafka.topics import check_topics
+from stream_app.local_broker import LocalCluster
+from tests.faults.relay import SlowRelay
+from tests.kafka.harness import Deployment, eventually
 
 MODEL = {"name": "m", "estimator": "density", "x": "x", "c": 0.3, "at": [0.5]}
-ONE_CLUSTER = ["--cluster-id", "abcdefabcdefabcdefabcA"]
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory):
-    broker = LocalBroker(tmp_path_factory.mktemp("first"), format_arguments=ONE_CLUSTER).start()
-    yield broker
-    broker.kill()
+def pair(tmp_path_factory):
+    """Two brokers, and the link over which the second hears from the controller."""
+    cluster = LocalCluster(tmp_path_factory.mktemp("pair"), 2)
+    first, second = cluster.brokers.values()
+    with SlowRelay(cluster.quorum.controller_ports[1]) as link:
+        second.properties["controller.quorum.voters"] = f"1@127.0.0.1:{link.port}"
+        try:
+            # The coordinators' topics have one replica, so they are made while there is one broker.
+            with Deployment(first.start().address, first.data_dir, [MODEL]) as deployment:
+                deployment.start_worker().wait_until_ready()
+            yield first, second, link
+        finally:
+            cluster.kill()
 
 
 @pytest.fixture
-def second(first, tmp_path):
-    [voters] = re.findall("voters=(.*)", (first.data_dir / "server.properties").read_text())
-    port = free_port()
-    listeners = dict.fromkeys(
-        ["listeners", "advertised.listeners"], f"PLAINTEXT://127.0.0.1:{port}"
-    )
-    role = {"process.roles": "broker", "node.id": 2, "controller.quorum.voters": voters}
-    broker = LocalBroker(
-        tmp_path / "second", port, properties=role | listeners, format_arguments=ONE_CLUSTER
-    )
-    yield broker
-    broker.kill()
+def first(pair):
+    return pair[0]
+
+
+@pytest.fixture
+def second(pair):
+    return pair[1] if pair[1].running else pair[1].start()
 
 
 def test_a_corrupt_batch_is_named(first, tmp_path):
@@ -59,19 +65,31 @@ def test_sigterm_ends_a_worker_in_time_while_kafka_is_frozen(first, tmp_path):
         assert "Leaving without a last checkpoint" in worker.log.read_text()
 
 
+def test_a_first_start_waits_for_metadata_to_spread(pair, second, tmp_path):
+    first, _, link = pair
+    with Deployment(first.address, tmp_path, [MODEL], partitions=0) as deployment:
+        link.seconds = 1
+        try:
+            worker = deployment.start_worker().wait_until_ready()
+        finally:
+            link.seconds = 0
+        deployment.produce([("k", {"x": 0.5})])
+        deployment.wait_for_counts({("m", "k"): 1})
+        assert worker.running
+
+
 def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second, tmp_path):
     def send():
         deployment.produce([(key, {"x": 0.5}) for key in "abcdefgh"] * 100)
 
-    # The coordinators' topics have one replica, so they are made while there is one broker.
-    with Deployment(first.address, tmp_path, [MODEL]) as deployment:
-        deployment.start_worker().wait_until_ready()
-    second.start()
     with Deployment(first.address, tmp_path, [MODEL], partitions=0) as deployment:
         for plan in worker_plans(load_settings(deployment.config).kafka):
             replicas = [[1, 2] if number % 2 else [2, 1] for number in range(plan.partitions)]
             topic = NewTopic(
-                plan.name, plan.partitions, replica_assignment=replicas, config=plan.required
+                plan.name,
+                plan.partitions,
+                replica_assignment=replicas,
+                config=plan.required | plan.advised,
             )
             deployment.admin.create_topics([topic])[plan.name].result()
         worker = deployment.start_worker().wait_until_ready()
@@ -80,3 +98,24 @@ def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second,
         send()
         deployment.wait_for_counts({("m", key): 200 for key in "abcdefgh"})
         worker.wait_until_ready()
+
+
+def test_a_broker_that_is_down_still_gets_its_replica(pair, second, tmp_path):
+    second.kill()
+    with Deployment(pair[0].address, tmp_path, [MODEL], partitions=0) as deployment:
+        kafka, admin = load_settings(deployment.config).kafka, deployment.admin
+        eventually(lambda: len(admin.list_topics().brokers) == 1, "the broker to be missed")
+        deployment.create_topic(kafka.routed, kafka.shards, {"retention.ms": "-1"})
+        deployment.start_worker().wait_until_ready()
+        partitions = admin.list_topics().topics[kafka.changelog].partitions.values()
+        assert [sorted(partition.replicas) for partition in partitions] == [[1, 2]] * kafka.shards
+
+        async def doubts():
+            async with Cluster.connect(kafka) as cluster:
+                plans = worker_plans(kafka)
+                found = await cluster.topics(*(plan.name for plan in plans))
+                return await check_topics(cluster, plans, found)
+
+        [doubt] = asyncio.run(doubts())
+        assert f'"{kafka.routed}" holds state with replication factor 1, in a cluster of 2' in doubt
+        assert doubt in deployment.workers[0].log.read_text()

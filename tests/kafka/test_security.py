@@ -1,76 +1,14 @@
 """The main job over TLS, on a local broker with a listener for each way of logging in."""
 
-from types import SimpleNamespace
-
 import pytest
-import trustme
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
 from typer.testing import CliRunner
 
 from stream_app.client import Client, UserError
 from stream_app.commands import app
 from stream_app.config import KafkaSettings
-from stream_app.local_broker import LocalBroker, free_port
+from stream_app.local_broker import LocalBroker
 from tests.kafka.harness import Deployment, eventually
-
-PASSWORD = "correct-horse-battery"
-SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
-LOGIN = "org.apache.kafka.common.security.{}LoginModule required {};"
-
-
-@pytest.fixture(scope="module")
-def secure(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("secure")
-    authority, stranger = trustme.CA(), trustme.CA()
-    files = {
-        "ca": authority.cert_pem,
-        "other_ca": stranger.cert_pem,
-        "client": authority.issue_cert("client.example").private_key_and_cert_chain_pem,
-        "other_client": stranger.issue_cert("client.example").private_key_and_cert_chain_pem,
-    }
-    for name, pem in files.items():
-        pem.write_to_path(folder / name)
-    server = authority.issue_cert("127.0.0.1")
-    key = load_pem_private_key(server.private_key_pem.bytes(), None)
-    ports = {"LOGIN": free_port(), "MUTUAL": free_port()}
-    properties = {
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.key": key.private_bytes(
-            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
-        ).decode(),
-        "ssl.keystore.certificate.chain": server.cert_chain_pems[0].bytes().decode(),
-        "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": folder / "ca",
-        "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
-        "listener.name.login.plain.sasl.jaas.config": LOGIN.format(
-            "plain.Plain", f'user_ann="{PASSWORD}"'
-        ),
-    }
-    users = []
-    for mechanism in SCRAM:
-        jaas = f"listener.name.login.{mechanism.lower()}.sasl.jaas.config"
-        properties[jaas] = LOGIN.format("scram.Scram", "")
-        users += ["--add-scram", f"{mechanism}=[name=ann,password={PASSWORD}]"]
-    listeners = {"LOGIN": ("SASL_SSL", ports["LOGIN"]), "MUTUAL": ("SSL", ports["MUTUAL"])}
-    broker = LocalBroker(
-        folder / "kafka", properties=properties, listeners=listeners, format_arguments=users
-    ).start()
-    trust = {"ca_file": str(folder / "ca")}
-    yield SimpleNamespace(
-        folder=folder,
-        plain=broker.address,
-        login={"brokers": f"127.0.0.1:{ports['LOGIN']}", "username": "ann", "sasl": SCRAM[1]}
-        | trust,
-        mutual={"brokers": f"127.0.0.1:{ports['MUTUAL']}", "cert_file": str(folder / "client")}
-        | trust,
-    )
-    broker.kill()
+from tests.kafka.secure_broker import PASSWORD, SCRAM
 
 
 def test_the_main_job_over_scram_and_tls(secure, tmp_path):

@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY estimators estimators
 COPY stream_app stream_app
-RUN python -m venv /opt/livecurve && /opt/livecurve/bin/pip install --no-cache-dir ".[avro,protobuf]"
+RUN python -m venv /opt/livecurve && /opt/livecurve/bin/pip install --no-cache-dir ".[avro,protobuf,msk]"
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /data livecurve \

@@ -18,9 +18,7 @@ def docker_answers():
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--oldest-kafka", action="store_true", help="use the oldest Kafka that the docs name"
-    )
+    parser.addoption("--old-kafka", action="store_true", help="test on old releases of Kafka")
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +27,7 @@ def broker(request, tmp_path_factory):
     from stream_app.local_broker import LocalBroker, free_port
     from tests.kafka.releases import OLDEST, container
 
-    oldest = request.config.getoption("--oldest-kafka")
+    oldest = request.config.getoption("--old-kafka")
     if not oldest and (address := os.environ.get("LIVECURVE_TEST_BROKER")):
         yield address
     elif not oldest and docker_answers():

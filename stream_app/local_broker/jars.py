@@ -25,10 +25,11 @@ class Jar:
     group: str
     artifact: str
     version: str
+    classifier: str = ""
 
     @property
     def filename(self) -> str:
-        return f"{self.artifact}-{self.version}.jar"
+        return "-".join(filter(None, (self.artifact, self.version, self.classifier))) + ".jar"
 
     def matches(self, path: Path) -> bool:
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
@@ -74,9 +75,8 @@ def download(jar: Jar, directory: Path) -> None:
             timeout=30,
         )
         try:
-            path = (
-                maven.project(jar.group, jar.artifact).at_version(jar.version).artifact().resolve()
-            )
+            release = maven.project(jar.group, jar.artifact).at_version(jar.version)
+            path = release.artifact(jar.classifier).resolve()
         except (OSError, RuntimeError) as error:
             raise UserError(
                 f"Could not download {jar.filename} ({type(error).__name__}). Check the network, "

@@ -5,7 +5,8 @@ from pathlib import Path
 from stream_app.local_broker.broker import READY_LINE, SINGLE_NODE
 from stream_app.local_broker.jars import kafka_version
 
-OLDEST = Path(__file__).with_name("oldest.lock")
+OLDEST = Path(__file__).with_name("kafka-oldest.lock")
+TIERED = Path(__file__).with_name("kafka-tiered.lock")
 IMAGE = f"apache/kafka:{kafka_version()}"
 
 

@@ -6,23 +6,17 @@ import logging
 import signal
 from pathlib import Path
 
-import numpy as np
 import uvloop
 from prometheus_client import disable_created_metrics
 
 from stream_app.config import Settings
 from stream_app.directories import claim_directory
-from stream_app.engine import Curve, Model, check_models
+from stream_app.engine import check_models
 from stream_app.engine.sizes import check_snapshot_sizes
-from stream_app.formats.columns import Fields
-from stream_app.formats.observations import ObservationDecoder
-from stream_app.formats.records import Records
 from stream_app.kafka import batches, connection
 from stream_app.kafka.cluster import Cluster
 from stream_app.logs import configure_logs
 from stream_app.web.server import serving
-from stream_app.wire.parcel import decode_routed, pack
-from stream_app.wire.rows import Rows, by_key
 from stream_app.worker.app import Worker
 from stream_app.worker.open_files import claim_open_files
 
@@ -31,7 +25,6 @@ log = logging.getLogger(__name__)
 # Together within the 30 seconds that Kubernetes and Docker are commonly told to wait.
 DRAIN_SECONDS = 15
 LEAVE_SECONDS = 5
-_COMPILING = "Compiling the estimators, which takes up to a minute, once after an install"
 
 
 def run_worker(settings: Settings) -> None:
@@ -51,9 +44,7 @@ async def _serve(settings: Settings, data_dir: Path, clients: int) -> None:
         worker = Worker(settings, cluster, data_dir)
         async with serving(worker, clients) as url:
             await worker.context.prepare()
-            notice = asyncio.get_running_loop().call_later(3, log.info, _COMPILING)
-            await asyncio.to_thread(warm_up, list(worker.context.models.values()))
-            notice.cancel()
+            await asyncio.to_thread(batches.warm_up)
             log.info(
                 'Reading "%s" as "%s"; serving %s',
                 settings.kafka.observations,
@@ -82,16 +73,3 @@ async def _run_until_signal(worker: Worker, url: str) -> None:
         await asyncio.wait_for(worker.drain(), DRAIN_SECONDS)
     except connection.PASSING:
         log.warning("Leaving without a last checkpoint; the next owner will redo its work")
-
-
-def warm_up(models: list[Model]) -> None:
-    """Compile before joining the group: on a first run that takes long enough to stall it."""
-    batches.warm_up()
-    ObservationDecoder(Fields(record_key=True)).decode(Records.of([(b"", b"{}"), (b"", b"[]")]))
-    for model in models:
-        places, values = np.arange(1000), np.random.default_rng(0).random((1000, model.width - 1))
-        [(_, rows)] = Rows.of([""], 0 * places, places, np.ones(1000), values).split([0], 1)
-        [(key, table)] = by_key([decode_routed(pack(0, "", False, rows)[0]).open()])  # type: ignore[union-attr]
-        curve = Curve.new(model, key)
-        curve.update(table)
-        Curve.restore(model, curve.state(curve.snapshot(), 0)).snapshot()

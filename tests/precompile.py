@@ -2,7 +2,7 @@
 
 from stream_app.config import model_settings
 from stream_app.engine import check_models
-from stream_app.service import warm_up
+from stream_app.engine.warm_up import warm_up
 from tests.messages.fixtures.write import MODELS
 
 if __name__ == "__main__":

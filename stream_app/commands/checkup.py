@@ -11,17 +11,18 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from estimators.screen.policy import HELD
-from stream_app.config import ModelSettings, Settings
+from stream_app.config import Settings
 from stream_app.config.settings import WebSettings
 from stream_app.display.reading import explain_set_aside, explain_skip
 from stream_app.display.text import counted, key_label, printable
-from stream_app.engine import Curve, Model, Skip, fields_of, select
+from stream_app.engine import Curve, Model, Plan, Skip, fields_of
+from stream_app.engine.keys import seem_unique
+from stream_app.engine.router import Router
 from stream_app.errors import UserError
 from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
 from stream_app.formats.encodings import Encodings
 from stream_app.formats.limits import Unusable
-from stream_app.formats.observations import ObservationDecoder
 from stream_app.formats.record_values import whole_values
 from stream_app.formats.records import Records
 from stream_app.formats.times import TimeField
@@ -32,7 +33,8 @@ from stream_app.kafka.rights import require_rights
 from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import check_topics, worker_plans
 from stream_app.web.access import Access
-from stream_app.wire.rows import Rows, by_key
+from stream_app.wire.catalog import Catalog
+from stream_app.wire.rows import Rows, SortedRows
 
 MAX_SAMPLE_BYTES = 64 << 20
 KEYS_NAMED = 3
@@ -59,7 +61,7 @@ async def check_cluster(settings: Settings, sample_size: int) -> None:
             "ok",
             f"Kafka at {kafka.brokers} answers, with {counted(len(cluster.brokers), 'broker')}.",
         )
-        topics = await _check_deployment(cluster, settings)
+        topics, catalog = await _check_deployment(cluster, settings)
         if kafka.observations not in topics:
             say("note", f'There is no topic "{kafka.observations}", so no model was tried.')
             return
@@ -72,12 +74,18 @@ async def check_cluster(settings: Settings, sample_size: int) -> None:
     for records in sample:
         await schemas.learn(records)
     encodings = schemas.encodings
-    failed = [model.name for model in settings.model if not _try_model(model, sample, encodings)]
+    plan = Plan.of([*map(Model, settings.model)], catalog)
+    router = Router(plan, kafka.shards, encodings)
+    failed = [
+        model.name for model in plan.models if not _try_model(model, router, sample, encodings)
+    ]
     if failed:
         raise UserError(f"No row of the sample counts for {', '.join(map(json.dumps, failed))}.")
 
 
-async def _check_deployment(cluster: Cluster, settings: Settings) -> dict[str, Topic]:
+async def _check_deployment(
+    cluster: Cluster, settings: Settings
+) -> tuple[dict[str, Topic], Catalog]:
     """Refuse what a worker would refuse as it starts."""
     features = await require_features(cluster)
     doubts = features.doubts() + await require_rights(cluster)
@@ -96,7 +104,7 @@ async def _check_deployment(cluster: Cluster, settings: Settings) -> dict[str, T
         catalog_topic.check_identity(topics)
         catalog_topic.check_models(settings.model)
         say("ok", f'The state stored under id "{settings.kafka.id}" agrees with these settings.')
-    return topics
+    return topics, catalog_topic.catalog
 
 
 async def _recent_records(cluster: Cluster, topic: Topic, size: int) -> list[Records]:
@@ -119,9 +127,9 @@ async def _recent_records(cluster: Cluster, topic: Topic, size: int) -> list[Rec
     return [records for records in sample if records.size]
 
 
-def _try_model(model: ModelSettings, sample: list[Records], encodings: Encodings) -> bool:
+def _try_model(model: Model, router: Router, sample: list[Records], encodings: Encodings) -> bool:
     """Report on one model, and return whether any row counts for it."""
-    decoder = ObservationDecoder(fields_of(model), encodings)
+    fields = fields_of(model.settings)
     skipped: Counter[Skip] = Counter()
     rejects: dict[str, list[Unusable]] = {}
     keys: set[str] = set()
@@ -129,10 +137,9 @@ def _try_model(model: ModelSettings, sample: list[Records], encodings: Encodings
     times: dict[TimeField, np.ndarray] = {}
     seen = 0
     for records in sample:
-        columns, unusable, _ = decoder.decode(records)
-        rows, skips = select(model, columns, time.time())
-        for field, seconds in columns.times.items():
-            times[field] = np.append(times.get(field, []), seconds)
+        [(_, (columns, unusable, _), (rows, skips))] = router.select(records, [model], time.time())
+        for field in fields.times:
+            times[field] = np.append(times.get(field, []), columns.times[field])
         seen += columns.size
         skipped += skips
         taken.append(rows)
@@ -150,12 +157,12 @@ def _try_model(model: ModelSettings, sample: list[Records], encodings: Encodings
         say("FAIL", f"{who} takes no row.")
     verdict: Literal["note", "FAIL"] = "note" if kept else "FAIL"
     names = _field_names(sample, encodings) if not kept else []
-    absent = [name for name in fields_of(model).names if names and name not in names]
+    absent = [name for name in fields.names if names and name not in names]
     for name in absent:
         say(verdict, f'{who} reads field "{name}", but the records have {list_fields(names, name)}')
     for skip, count in [] if absent else skipped.most_common():
         say(verdict, f"{who} skips {explain_skip(skip, count)}.")
-    if kept and (aside := explain_set_aside(_trial_curves(Model(model), taken))):
+    if kept and (aside := explain_set_aside(_trial_curves(model, taken))):
         say("note", f"{who} would set aside {aside}.")
     for reason, faults in rejects.items():
         dead = counted(len(faults), "dead letter")
@@ -166,15 +173,21 @@ def _try_model(model: ModelSettings, sample: list[Records], encodings: Encodings
         say(
             "note", f'{who} has one curve, as the records have no key. For more, set key = "FIELD".'
         )
+    if seem_unique(len(keys), kept, fewest=100):
+        say(
+            "note",
+            f"{who} has a key for nearly every row. Unless there are far more keys than the sample"
+            ' has rows, they are unique ids: set key = "FIELD", or key = [] for one curve.',
+        )
     return kept > 0
 
 
 def _trial_curves(model: Model, taken: list[Rows]) -> Iterator[Curve]:
     """The sample's curves. Keys with too few rows here to show what is usual share one."""
     shared = Curve.new(model, "")
-    for key, values in by_key(taken):
-        curve = Curve.new(model, key) if len(values) >= HELD else shared
-        curve.update(values)
+    for rows in SortedRows(taken):
+        curve = Curve.new(model, rows.key) if len(rows.values) >= HELD else shared
+        curve.update(rows)
         if curve is not shared:
             yield curve
     yield shared

@@ -57,28 +57,29 @@ def fit(
     from stream_app.commands.fit_report import Report
     from stream_app.display.compiling import announce_compiling
     from stream_app.display.reading import reading_progress
-    from stream_app.engine import check_models
+    from stream_app.engine import Plan, check_models
     from stream_app.files import ReadOptions, fitting, open_table
 
     announce_compiling()
     flags = {"x": x, "y": y, "u": u, "estimator": estimator}
     flags = {name: value for name, value in flags.items() if value}
     models = _models(config, flags, by, missing, dict(map(_parse_setting, settings or ())))
-    fits = [fitting.Fit(model, keep_sample=bool(plot)) for model in check_models(models)]
+    plan = Plan.of(check_models(models))
     if plot:
         from stream_app.display.plot import check_plot
 
-        check_plot(plot, max(len(each.model.inputs) for each in fits))
+        check_plot(plot, max(len(model.inputs) for model in plan.models))
 
     reading = ReadOptions(file_format, separator, decimal, date_format, encoding)
-    with open_table(file, fitting.wanted_fields(models), reading) as table:
+    with open_table(file, plan.fields, reading) as table:
         if not x and not config and not {"x", "y"} <= set(table.names):
             table.require("x", "Name the columns with --x and --y. Without them, fit")
-            fits = [each for each in fits if not each.model.settings.y]
-        fitting.require_fields(table, [each.model.settings for each in fits])
+            plan = Plan.of([model for model in plan.models if not model.settings.y])
+        fitting.require_fields(table, [model.settings for model in plan.models])
+        fits = [fitting.FileCurves(model, keep_sample=bool(plot)) for model in plan.models]
         with reading_progress(table, "Fitting") as advance:
             rows = 0
-            for size in fitting.run_fits(table, fits):
+            for size in fitting.run_fits(table, plan, fits):
                 advance(rows := rows + size)
 
     report = Report(table, fits, rows)

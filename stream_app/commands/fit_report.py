@@ -13,7 +13,7 @@ from stream_app.display.tables import curve_detail, curves_table
 from stream_app.display.text import counted, key_label, printable
 from stream_app.errors import UserError
 from stream_app.files import Table
-from stream_app.files.fitting import Fit
+from stream_app.files.fitting import FileCurves
 from stream_app.wire.snapshot import Snapshot, encode_snapshot
 
 MAX_KEYS_SHOWN = 40
@@ -21,7 +21,7 @@ MAX_EMPTY_KEYS_NAMED = 5
 
 
 class Report:
-    def __init__(self, table: Table, fits: Sequence[Fit], rows: int) -> None:
+    def __init__(self, table: Table, fits: Sequence[FileCurves], rows: int) -> None:
         self._table = table
         self._fits = fits
         self._rows = rows + sum(skips.count for skips in table.skipped.values())

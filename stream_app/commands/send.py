@@ -32,13 +32,14 @@ def send(
     from stream_app.config import load_settings
     from stream_app.display.reading import file_remarks, reading_progress
     from stream_app.display.text import counted, printable
+    from stream_app.engine import Model, Plan
     from stream_app.files import ReadOptions, fitting, open_table
     from stream_app.formats.columns import Fields
 
     settings = load_settings(config, kafka={"brokers": broker})
     # Without --config the worker's models are unknown, so the file's own names are kept.
     models = settings.model if config and "model" in settings.model_fields_set else []
-    wanted = fitting.wanted_fields(models) | Fields(texts=(key,) if key else ())
+    wanted = Plan.of([*map(Model, models)]).fields | Fields(texts=(key,) if key else ())
     reading = ReadOptions(file_format, separator, decimal, date_format, encoding)
 
     started = time.monotonic()

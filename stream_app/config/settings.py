@@ -64,7 +64,7 @@ class KafkaSettings(Section):
     replication: int | None = Field(default=None, ge=1)
     allow_compacted: bool = False
     key_format: Literal["auto", "text", "integer"] = "auto"
-    session_seconds: Positive = 10
+    session_seconds: Positive = 6
 
     tls: bool = False
     ca_file: Path | None = None
@@ -137,6 +137,8 @@ class SchemaRegistrySettings(Section):
 
 class SnapshotSettings(Section):
     every_seconds: Positive = 5
+    per_interval: int = Field(default=50, ge=0)
+    max_wait_seconds: float = Field(default=60, ge=0, allow_inf_nan=False)
     cpu_share: float = Field(default=1 / 3, gt=0, le=1)
 
 
@@ -144,6 +146,8 @@ class StateSettings(Section):
     data_dir: Path = Path("livecurve-data")
     cache_megabytes: int = Field(default=128, ge=1)
     pending_megabytes: Positive = 256
+    journal_megabytes: Positive = 256
+    max_keys: int = Field(default=1_000_000, ge=1)
     expire_seconds: Positive | None = None
 
 

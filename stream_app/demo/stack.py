@@ -11,17 +11,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_app.config import KafkaSettings, model_settings
 from stream_app.demo import farm
-from stream_app.engine import Curve, check_models, select
+from stream_app.engine import check_models
+from stream_app.engine.warm_up import warm_up
 from stream_app.errors import UserError
-from stream_app.formats.columns import Columns
 from stream_app.local_broker import ChildProcess, LocalBroker
 from stream_app.local_broker.processes import LOOPBACK
-from stream_app.wire.rows import by_key
 
 WORKER_START_SECONDS = 120
 
@@ -112,13 +110,7 @@ def _failure(what: str, log: Path) -> UserError:
 
 def _compile_estimators() -> None:
     """Fill numba's cache, so that the worker does not stall once the farm is running."""
-    wind = np.resize(farm.WIND_SPEEDS, 10_000) + np.linspace(0, 0.25, 10_000)
-    columns = Columns(len(wind), {"wind_speed": wind, "power": farm.true_power(wind)}, {})
-    for model in check_models([model_settings(**table) for table in farm.models()]):
-        curve = Curve.new(model, "")
-        for _, values in by_key([select(model.settings, columns).rows]):
-            curve.update(values)
-        Curve.restore(model, curve.state(curve.snapshot(), now=0))
+    warm_up(check_models([model_settings(**table) for table in farm.models()]))
 
 
 def _configuration() -> str:

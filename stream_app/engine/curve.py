@@ -1,5 +1,7 @@
-"""One model's estimator for one key, and its two outward forms: a state and a snapshot."""
+"""One model's estimator for one key, and its snapshot as a message."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -10,8 +12,9 @@ import estimators
 from stream_app.engine.model import Model
 from stream_app.errors import UserError
 from stream_app.formats.columns import Floats
+from stream_app.wire.rows import KeyRows
 from stream_app.wire.snapshot import Drift, SetAside, Snapshot
-from stream_app.wire.stored import State, Summary
+from stream_app.wire.stored import State
 
 
 @dataclass
@@ -36,40 +39,43 @@ class Curve:
         except estimators.StateError as error:
             raise UserError(f"{place} cannot be read: {error}.") from None
 
-    def update(self, values: Floats) -> None:
-        self.model.update(self.estimator, values)
-        latest = float(np.fmax.reduce(values[:, -1]))
-        if latest == latest and (self.time is None or latest > self.time):
-            self.time = latest
+    def update(self, rows: KeyRows) -> None:
+        self.model.update(self.estimator, self.model.table(rows))
+        self.time = later(self.time, rows.latest)
+
+    def update_in_steps(self, table: Floats, clock: Callable[[], float]) -> Iterator[None]:
+        """Learn the rows of a `Model.table`, pausing often enough to hold up nothing else."""
+        pace = self.model.pace
+        while len(table):
+            step, table, began = table[: pace.step], table[pace.step :], clock()
+            self.model.update(self.estimator, step)
+            pace.note(len(step), clock() - began)
+            yield
+
+    def alarm(self) -> bool:
+        drift = self.estimator.snapshot().drift
+        return bool(drift and drift.alarm)
 
     def snapshot(self, at: Any = None) -> Snapshot:
-        settings = self.model.settings
-        found = self.estimator.snapshot(at=at)
-        quantiles = {f"{p:g}": float(value) for p, value in (found.quantiles or {}).items()}
-        return Snapshot(
+        return self.message(self.estimator.snapshot(at=at))
+
+    def message(self, found: estimators.Snapshot) -> Snapshot:
+        """The library's snapshot, with the model's names."""
+        settings, inputs, drift = self.model.settings, self.model.inputs, found.drift
+        return _as_message(
+            Snapshot,
+            found,
             version=1,
             model=self.model.name,
             key=self.key,
             estimator=settings.estimator,
-            method=found.method,
-            n=found.n,
             time=None if self.time is None else datetime.fromtimestamp(self.time, UTC),
-            inputs=self.model.inputs,
+            inputs=inputs,
             response=settings.y[0] if settings.y else None,
-            points=found.points.tolist(),
-            estimate=found.estimate.tolist(),
-            lower=found.lower.tolist(),
-            upper=found.upper.tolist(),
-            bandwidth=found.bandwidth.tolist(),
-            mse=_number(found.mse),
-            cmse=_number(found.cmse),
-            cmse_basis=found.cmse_basis,
-            residual_sd=None if found.residual_sd is None else found.residual_sd.tolist(),
-            quantiles={**quantiles} or None,
+            quantiles={f"{p:g}": value for p, value in (found.quantiles or {}).items()} or None,
             coefficients=["intercept", *settings.x] if settings.u else None,
-            set_aside=found.set_aside,
             set_aside_values=self._named(found.set_aside_values),
-            drift=self._drift(found.drift) if found.drift else None,
+            drift=drift and _as_message(Drift, drift, input=inputs[drift.input]),
         )
 
     def set_aside(self) -> tuple[int, list[SetAside]]:
@@ -77,42 +83,23 @@ class Curve:
         rows, values = self.estimator.set_aside()
         return rows, self._named(values)
 
-    def state(self, snapshot: Snapshot, now: float) -> State:
-        summary = Summary(
-            model=self.model.name,
-            key=self.key,
-            generation=self.model.generation,
-            fingerprint=self.model.fingerprint,
-            n=snapshot.n,
-            time=self.time,
-            updated=now,
-            mse=snapshot.mse,
-            cmse=snapshot.cmse,
-            cmse_basis=snapshot.cmse_basis,
-            quantiles=snapshot.quantiles,
-            drift=snapshot.drift.score if snapshot.drift else None,
-            alarm=bool(snapshot.drift and snapshot.drift.alarm),
-            set_aside=snapshot.set_aside,
-            set_aside_values=tuple(snapshot.set_aside_values),
-        )
-        return State(summary, self.estimator.to_bytes())
-
     def _named(self, values: list[estimators.SetAside]) -> list[SetAside]:
         fields = [field for argument in self.model.settings.arguments for field in argument]
         return [SetAside(fields[column], value, rows) for column, value, rows in values]
 
-    def _drift(self, found: estimators.Drift) -> Drift:
-        return Drift(
-            score=_number(found.score),
-            alarm=bool(found.alarm),
-            input=self.model.inputs[found.input],
-            low=_number(found.low),
-            high=_number(found.high),
-            difference=_number(found.difference),
-            n=int(found.n),
-            recent=found.recent.tolist(),
-        )
+
+def later(time: float | None, other: float) -> float | None:
+    """`other` is NaN where there is none."""
+    return other if other == other and (time is None or other > time) else time
 
 
-def _number(value: float | None) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
+def _as_message(kind: Any, found: object, **given: Any) -> Any:
+    """Each member that is not given is the library's of the same name."""
+    shared = (name for name in kind.__struct_fields__ if name not in given)
+    return kind(**{name: _plain(getattr(found, name)) for name in shared}, **given)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

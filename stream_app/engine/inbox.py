@@ -1,105 +1,120 @@
-"""A shard's rows between two checkpoints.
-
-Rows wait here, not in estimators: a row takes 16 to 40 bytes and an estimator a thousand times
-that, so memory does not depend on the number of keys, and a failed checkpoint has nothing to undo.
+"""A shard's rows between their arrival and a checkpoint.
 
 A router sends each source partition's rows in order, from a point that has already arrived. So a
-row is new exactly when its position is past the last one counted from that source.
+row is new exactly when its position is past the last one seen from that partition.
 """
 
 import copy
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stream_app.engine.curve import Curve
+import numpy as np
+
 from stream_app.engine.model import Model
-from stream_app.formats.records import Records
-from stream_app.wire import stored
+from stream_app.formats.records import OFFSET, Records
 from stream_app.wire.parcel import DeleteKey, Parcel, decode_routed
-from stream_app.wire.rows import Rows, by_key
-from stream_app.wire.snapshot import curve_key, encode_snapshot
-from stream_app.wire.stored import Progress, State, Summary
+from stream_app.wire.rows import Rows
+from stream_app.wire.stored import Progress
 
 # Roughly what Python spends on a parcel's objects, and on each of its keys.
 _PARCEL_OVERHEAD, _KEY_OVERHEAD = 1000, 64
 _WORTH_MERGING = 100  # runs saved
 
 
-class Change(NamedTuple):
-    """A curve's new state and snapshot, or None for all three if it is deleted."""
+def weight_of(rows: Rows) -> int:
+    """The bytes of memory that they take while they wait."""
+    return rows.runs.nbytes + rows.values.nbytes + _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
 
-    key: bytes
-    state: bytes | None = None
-    snapshot: bytes | None = None
-    summary: Summary | None = None
+
+class _Arrival(NamedTuple):
+    offset: int
+    time: float
+    generation: int
+    content: Rows | DeleteKey
+    reached: dict[str, int]  # the last position, by source
+    size: int
 
 
 @dataclass
-class Pending:
-    rows: dict[int, list[Rows]] = field(default_factory=lambda: defaultdict(list))
-    deleted: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    size: int = 0  # bytes
+class Taken:
+    """What one checkpoint works on. A deletion applies to the state, and not to these rows."""
 
-    def fold(
-        self, models: Mapping[int, Model], read: Callable[[bytes], State | None], now: float
-    ) -> Iterator[Change]:
-        """Apply the rows to the stored states. Rows of a model that is gone are dropped."""
-        for generation, model in models.items():
-            deleted = set(self.deleted.get(generation, ()))
-            parts = self.rows.get(generation)
-            for key, values in by_key(parts) if parts else ():
-                name = curve_key(model.name, key)
-                before = None if key in deleted else read(name)
-                deleted.discard(key)
-                if before and before.summary.generation == generation:
-                    curve = Curve.restore(model, before)
-                else:
-                    curve = Curve.new(model, key)
-                curve.update(values)
-                snapshot = curve.snapshot()
-                state = curve.state(snapshot, now)
-                yield Change(name, stored.dump(state), encode_snapshot(snapshot), state.summary)
-            for key in deleted:
-                yield Change(curve_key(model.name, key))
+    arrived: float  # when the first of it did
+    rows: dict[int, list[Rows]] = field(default_factory=lambda: defaultdict(list))
+    deleted: list[DeleteKey] = field(default_factory=list)
 
 
 class Inbox:
     def __init__(self, progress: Progress) -> None:
-        self.progress = progress
-        self.pending = Pending()
+        self.progress = progress  # as of what has been taken
+        self.end = progress.offset
+        self.size = 0  # bytes
+        self.newest_generation = -1
+        self._seen = copy.deepcopy(progress.counted)
+        self._arrivals: deque[_Arrival] = deque()
 
-    def accept(self, records: Records, end: int) -> Counter[int]:
+    @property
+    def waiting_since(self) -> float | None:
+        return self._arrivals[0].time if self._arrivals else None
+
+    def accept(self, records: Records, end: int, now: float) -> Counter[int]:
         """Take in routed records up to offset `end`. Returns the new rows of each generation."""
         accepted: Counter[int] = Counter()
-        for message in map(decode_routed, records.values()):
+        for offset, value in zip(records.index[OFFSET].tolist(), records.values(), strict=True):
+            message = decode_routed(value)
             if isinstance(message, DeleteKey):
-                self._delete(message)
-            else:
-                accepted[message.generation] += self._add(message)
-        self.progress.offset = end
+                self._hold(_Arrival(offset, now, message.generation, message, {}, _PARCEL_OVERHEAD))
+                continue
+            rows, reached = self._unseen(message)
+            if reached:
+                if not message.detailed and len(rows.runs) - len(rows.keys) > _WORTH_MERGING:
+                    rows = rows.merged()
+                self._hold(
+                    _Arrival(offset, now, message.generation, rows, reached, weight_of(rows))
+                )
+                accepted[message.generation] += len(rows.values)
+        self.end = end
         return accepted
 
-    def take(self) -> tuple[Pending, Progress]:
-        """Hand over what is waiting, with the progress that it completes."""
-        pending, self.pending = self.pending, Pending()
-        return pending, copy.deepcopy(self.progress)
+    def take(self, models: Mapping[int, Model], seconds: float, now: float) -> Taken:
+        """The oldest arrivals, up to about `seconds` of learning. A deleted model's are dropped."""
+        taken, counted = Taken(self.waiting_since or now), self.progress.counted
+        while self._arrivals and seconds > 0:
+            _, _, generation, content, reached, size = self._arrivals.popleft()
+            self.size -= size
+            if generation not in models:
+                continue
+            parts = taken.rows[generation]
+            if isinstance(content, DeleteKey):
+                parts[:] = [rows.without(content.key) for rows in parts]
+                taken.deleted.append(content)
+            else:
+                parts.append(content)
+                counted.setdefault(generation, {}).update(reached)
+                seconds -= models[generation].pace.seconds(len(content.values))
+        self.progress.offset = self._arrivals[0].offset if self._arrivals else self.end
+        self.progress.counted = {g: at for g, at in counted.items() if g in models}
+        return taken
 
-    def _add(self, parcel: Parcel) -> int:
-        counted = self.progress.counted.setdefault(parcel.generation, {})
-        rows = parcel.open().after(counted.get(parcel.source, -1))
-        if len(rows.runs):
-            counted[parcel.source] = rows.last_position
-            if not parcel.timed and len(rows.runs) - len(rows.keys) > _WORTH_MERGING:
-                rows = rows.merged()
-            self.pending.rows[parcel.generation].append(rows)
-            self.pending.size += rows.runs.nbytes + len(parcel.values)
-            self.pending.size += _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
-        return len(rows.values)
+    def _unseen(self, parcel: Parcel) -> tuple[Rows, dict[str, int]]:
+        """The parcel's new rows, and the positions that they reach."""
+        rows, seen = parcel.rows, self._seen.setdefault(parcel.generation, {})
+        reached, repeated = {}, {}
+        for partition, first, last in rows.stretches():
+            source = f"{parcel.epoch}/{partition}"
+            before = seen.get(source, -1)
+            if first <= before:
+                repeated[partition] = before
+            if last > before:
+                seen[source] = reached[source] = last
+        if repeated and reached:
+            partitions = rows.runs["partition"].tolist()
+            rows = rows.after(np.array([repeated.get(each, -1) for each in partitions]))
+        return rows, reached
 
-    def _delete(self, order: DeleteKey) -> None:
-        self.pending.deleted[order.generation].add(order.key)
-        waiting = self.pending.rows[order.generation]
-        waiting[:] = [rows.without(order.key) for rows in waiting]
-        self.pending.size += _PARCEL_OVERHEAD
+    def _hold(self, arrival: _Arrival) -> None:
+        self._arrivals.append(arrival)
+        self.size += arrival.size
+        self.newest_generation = max(self.newest_generation, arrival.generation)

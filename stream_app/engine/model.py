@@ -12,9 +12,12 @@ import estimators
 from estimators.classes import CLASSES
 from estimators.keywords import Keywords, ends_of
 from stream_app.config import ModelSettings
+from stream_app.engine.outputs import OUTPUTS, Needs
+from stream_app.engine.pace import Pace
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
 from stream_app.formats.columns import Floats
+from stream_app.wire.rows import KeyRows
 
 
 class Model:
@@ -25,7 +28,13 @@ class Model:
         self.fingerprint = settings.fingerprint
         self.inputs = list(settings.arguments[0])
         self._class = CLASSES[settings.estimator]
-        self.width = sum(map(len, settings.arguments)) + bool(settings.weight) + 1  # of a row
+        self.has_alarm = bool(settings.keywords.get("drift"))
+        self.pace = Pace()
+        needs = [Needs(time=settings.forgets_by_time), *(each.needs(settings) for each in OUTPUTS)]
+        self.needs = Needs(*map(any, zip(*needs, strict=True)))
+        self._values = sum(map(len, settings.arguments)) + bool(settings.weight)
+        self.width = self._values + self.needs.time  # of a `table`
+        self.row_bytes = 8 * self.width
         edges = accumulate(map(len, settings.arguments), initial=0)
         self._arguments = [a if b == a + 1 else slice(a, b) for a, b in pairwise(edges)]
 
@@ -38,11 +47,14 @@ class Model:
     def new_estimator(self) -> estimators.Estimator:
         return self._class(**self._keywords)
 
-    def update(self, estimator: Any, values: Floats) -> None:
-        """`values` is as `by_key` lays it out: the arguments, any weight, then the time."""
-        arguments = (values[:, columns] for columns in self._arguments)
-        weights = values[:, -2] if self.settings.weight else None
-        time = values[:, -1] if self.settings.forgets_by_time else None
+    def table(self, rows: KeyRows) -> Floats:
+        """For each row: the estimator's arguments, any weight, and its time if that is needed."""
+        return rows.with_times() if self.needs.time else rows.values
+
+    def update(self, estimator: Any, table: Floats) -> None:
+        arguments = (table[:, columns] for columns in self._arguments)
+        weights = table[:, self._values - 1] if self.settings.weight else None
+        time = table[:, -1] if self.settings.forgets_by_time else None
         estimator.update(*arguments, weights=weights, time=time)
 
     def check(self) -> None:

@@ -4,23 +4,25 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
 from stream_app.config import ModelSettings
-from stream_app.engine import Curve, Model, Skip, fields_of, select
+from stream_app.engine import Curve, Model, Plan, Skip, fields_of, select
+from stream_app.engine.inbox import weight_of
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
 from stream_app.files.table import Table
-from stream_app.formats.columns import Columns, Fields, Floats
-from stream_app.wire.rows import by_key
+from stream_app.formats.columns import Columns, Floats
+from stream_app.wire.rows import Rows, SortedRows
 from stream_app.wire.snapshot import Snapshot
 
 SAMPLE_ROWS = 3000
+# A call of an estimator costs as much as a thousand rows, so rows wait until keys have many each.
+WAITING_BYTES = 64 << 20
 
 
-class Fit:
+class FileCurves:
     """One model's curves, and what it left out."""
 
     def __init__(self, model: Model, keep_sample: bool) -> None:
@@ -29,20 +31,28 @@ class Fit:
         self.skipped: Counter[Skip] = Counter()
         self.sample: Floats | None = None  # rows drawn at random, for a picture
         self._keys_seen: set[str] = set()
+        self._waiting: list[Rows] = []
+        self.waiting_bytes = 0
         self._keep_sample = keep_sample
         self._random = np.random.default_rng(0)
         self._sampled_share = 1.0
 
-    def update(self, columns: Columns) -> None:
+    def take(self, columns: Columns) -> None:
         rows, skipped = select(self.model.settings, columns, time.time())
         self.skipped += skipped
         self._keys_seen.update(rows.keys)
-        for key, values in by_key([rows]):
-            if key not in self.curves:
-                self.curves[key] = Curve.new(self.model, key)
-            self.curves[key].update(values)
         if self._keep_sample:
             self._extend_sample(rows.values)
+        self._waiting.append(rows := rows if any(self.model.needs) else rows.merged())
+        self.waiting_bytes += weight_of(rows)
+
+    def learn(self) -> None:
+        """Give the curves the rows that wait."""
+        for rows in SortedRows(self._waiting) if self._waiting else ():
+            if rows.key not in self.curves:
+                self.curves[rows.key] = Curve.new(self.model, rows.key)
+            self.curves[rows.key].update(rows)
+        self._waiting, self.waiting_bytes = [], 0
 
     def snapshots(self) -> Iterator[Snapshot]:
         return (self.curves[key].snapshot() for key in sorted(self.curves))
@@ -64,10 +74,6 @@ class Fit:
             self._sampled_share /= 2
 
 
-def wanted_fields(models: Sequence[ModelSettings]) -> Fields:
-    return reduce(Fields.__or__, map(fields_of, models), Fields())
-
-
 def require_fields(table: Table, models: Sequence[ModelSettings]) -> None:
     for model in models:
         for name in fields_of(model).names:
@@ -87,11 +93,15 @@ def models_not_fed(table: Table, models: Sequence[ModelSettings]) -> list[str]:
     return causes
 
 
-def run_fits(table: Table, fits: Sequence[Fit]) -> Iterator[int]:
+def run_fits(table: Table, plan: Plan, fits: Sequence[FileCurves]) -> Iterator[int]:
     """Feed the table to the fits, yielding the size of each run of rows."""
-    zones = sorted({fit.model.settings.timezone for fit in fits})
-    readings = [replace(table.wanted, record_key=False, timezone=zone) for zone in zones]
+    readings = [replace(fields, record_key=False) for fields in plan.readings]
+    places = [plan.readings.index(plan.judged[fit.model]) for fit in fits]
     for columns in table.columns(readings):
-        for fit in fits:
-            fit.update(columns[zones.index(fit.model.settings.timezone)])
+        for fit, place in zip(fits, places, strict=True):
+            fit.take(columns[place])
+        if sum(fit.waiting_bytes for fit in fits) > WAITING_BYTES:
+            max(fits, key=lambda fit: fit.waiting_bytes).learn()
         yield columns[0].size
+    for fit in fits:
+        fit.learn()

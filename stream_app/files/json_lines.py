@@ -47,7 +47,8 @@ class JsonLinesTable(Table):
         for lines, _, records in self._records():
             decoded = [decoder.decode(records) for decoder in decoders]
             self._count(lines, {k: v for each in decoded for k, v in each.rejects.items()})
-            self._judge_times(decoded[0].columns, lines, records)
+            for each in decoded:
+                self._judge_times(each.columns, lines, records)
             yield [Columns(got.size, got.numbers, got.texts, got.times) for got, _, _ in decoded]
 
     def messages(self, key: str | None) -> Iterator[Messages]:

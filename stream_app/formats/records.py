@@ -46,6 +46,8 @@ class Records(NamedTuple):
         """Several batches as one, whose offsets are the records' places in it."""
         index = np.concatenate([part.index for part in parts], axis=1)
         index[OFFSET] = np.arange(index.shape[1])
+        if len(parts) == 1:
+            return cls(parts[0].data, index, parts[0].schema_headers)
         starts = np.cumsum([0, *(len(part.data) for part in parts[:-1])])
         shifts = starts.repeat([part.size for part in parts])
         index[[KEY_START, VALUE_START]] += shifts

@@ -105,7 +105,11 @@ class CatalogTopic:
         if new:
             partitions = list(topics[self._kafka.observations].leaders)
             starts = {fill: await self._start(partitions, fill) for fill in (False, True)}
-            await self._append(*(AddModel(m.definition, f, starts[m.backfill]) for m, f in new))
+            ends = await self._cluster.offsets(self._kafka.observations, partitions, end=True)
+            history = {p: Mark(self.catalog.floor(p).epoch, end) for p, end in ends.items()}
+            await self._append(
+                *(AddModel(m.definition, f, starts[m.backfill], history) for m, f in new)
+            )
             self.check_models(configured)  # another worker's claim may have come first
 
     async def committed(self, partitions: list[int]) -> dict[int, Committed]:

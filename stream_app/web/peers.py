@@ -69,9 +69,9 @@ class Peers:
 
     async def ask(self, question: Question, shards: Iterable[int]) -> Gathered:
         shards = list(shards)
-        here = [shard for shard in shards if shard in self._worker.shards]
+        here = [shard for shard in shards if shard in self._worker.partitions.owners]
         elsewhere: dict[str | None, list[int]] = defaultdict(list)
-        if others := [shard for shard in shards if shard not in self._worker.shards]:
+        if others := [shard for shard in shards if shard not in self._worker.partitions.owners]:
             await self._find_owners()
         for shard in others:
             elsewhere[self._owners.get(shard)].append(shard)

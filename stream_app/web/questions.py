@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from stream_app.engine import Curve, Model
+from stream_app.engine import Model
+from stream_app.engine.ledger import Ledger
 from stream_app.errors import UserError
 from stream_app.web.replies import KeyEntry, Refusal, Totals
-from stream_app.wire.snapshot import Snapshot, curve_key
+from stream_app.wire.snapshot import Snapshot
 from stream_app.wire.stored import Summary
 from stream_app.worker.app import Worker
-from stream_app.worker.shard import Shard
 from stream_app.worker.store import DamagedStore
 
 Order = Literal["key", "n", "cmse", "drift"]
@@ -32,16 +32,16 @@ class Answer(msgspec.Struct):
 
 
 class AskTotals(msgspec.Struct, tag=True):
-    def answer(self, worker: Worker, shards: list[Shard]) -> Answer:
+    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         found: dict[int, Totals] = defaultdict(Totals)
-        for shard in shards:
-            for summary in shard.summaries.values():
+        for ledger in shards.values():
+            for summary in ledger.summaries.values():
                 totals = found[summary.generation]
                 totals.keys += 1
                 totals.observations += summary.n
                 totals.alarms += summary.alarm
         named = {model.name: found[g] for g, model in worker.context.models.items()}
-        return Answer([shard.number for shard in shards], totals=named)
+        return Answer(list(shards), totals=named)
 
 
 class AskKeys(msgspec.Struct, tag=True):
@@ -56,19 +56,19 @@ class AskKeys(msgspec.Struct, tag=True):
         value = None if self.order == "key" else getattr(entry, self.order)
         return (1.0 if value is None else -float(value)), entry.key
 
-    def answer(self, worker: Worker, shards: list[Shard]) -> Answer:
+    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         generation, search = model_named(worker, self.model).generation, self.search.casefold()
         matches = [
             summary
-            for shard in shards
-            for summary in shard.summaries.values()
+            for ledger in shards.values()
+            for summary in ledger.summaries.values()
             if summary.generation == generation and search in summary.key.casefold()
         ]
         later = (
             [each for each in matches if self.rank(each) > self.after] if self.after else matches
         )
         page = [_entry(summary) for summary in heapq.nsmallest(self.limit, later, self.rank)]
-        return Answer([shard.number for shard in shards], keys=page, matches=len(matches))
+        return Answer(list(shards), keys=page, matches=len(matches))
 
 
 class AskCurve(msgspec.Struct, tag=True):
@@ -76,19 +76,14 @@ class AskCurve(msgspec.Struct, tag=True):
     key: str
     at: list[list[float]] | None
 
-    def answer(self, worker: Worker, shards: list[Shard]) -> Answer:
-        model, (shard,) = model_named(worker, self.model), shards
+    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
+        model, [(number, ledger)] = model_named(worker, self.model), shards.items()
         try:
-            state = shard.store.state(curve_key(self.model, self.key))
-            if state is None or state.summary.generation != model.generation:
-                return Answer([shard.number])
-            curve = Curve.restore(model, state)
+            curve = ledger.curve(model, self.key)
         except (DamagedStore, UserError) as error:
-            raise Refusal(503, f"Shard {shard.number} cannot be read: {error}") from None
-        if self.at is None:
-            return Answer([shard.number], snapshot=curve.snapshot())
+            raise Refusal(503, f"The curve in shard {number} cannot be read: {error}") from None
         try:
-            return Answer([shard.number], snapshot=curve.snapshot(self.at))
+            return Answer([number], snapshot=curve.snapshot(self.at) if curve else None)
         except ValueError as error:
             raise Refusal(400, f"at: {error}.") from None
 
@@ -98,7 +93,7 @@ Question = AskTotals | AskKeys | AskCurve
 
 def answer(worker: Worker, question: Question, numbers: list[int]) -> Answer:
     """Answer for those of the shards that are here and have recovered."""
-    shards = [shard for n in numbers if (shard := worker.shards.get(n)) and shard.cursor]
+    shards = {n: shard.ledger for n in numbers if (shard := worker.context.shards.get(n))}
     return question.answer(worker, shards) if shards else Answer([])
 
 

@@ -41,6 +41,7 @@ class AddModel(msgspec.Struct, tag="add"):
     # letter for all of them, and a model added later cannot change what this one counts.
     fields: Fields
     start: dict[int, Mark]
+    history: dict[int, Mark] = {}  # where each partition ended when the model was added
 
 
 class DropModel(msgspec.Struct, tag="drop"):

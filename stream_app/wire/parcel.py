@@ -1,17 +1,18 @@
 """What the routed topic carries: one model's usable rows, on their way to the keys' owner."""
 
 import zlib
-from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from estimators.numerics.compiling import compiled
 from stream_app.errors import UserError
-from stream_app.wire.rows import RUN, Rows, Runs
+from stream_app.wire.packing import Packed, pack
+from stream_app.wire.rows import RUN, Rows
 
-# Under Kafka's default limit of 1 MB a message.
-_PARCEL_BYTES = 900_000
+_RUN_OF_FORMAT_1 = np.dtype(
+    [("code", "<u4"), ("length", "<u4"), ("position", "<i8"), ("time", "<f8")]
+)
 
 
 def shard_of(key: str, shards: int) -> int:
@@ -19,23 +20,11 @@ def shard_of(key: str, shards: int) -> int:
     return zlib.crc32(key.encode()) % shards
 
 
-class Parcel(msgspec.Struct, tag=3, array_like=True):
+class Parcel(NamedTuple):
     generation: int
-    source: str  # a source partition and its epoch; positions rise within it
-    timed: bool  # the model needs the time of every row, not only the latest
-    keys: list[str]
-    width: int
-    runs: memoryview
-    values: memoryview  # little-endian float64, `width` for each row
-
-    def open(self) -> Rows:
-        """A copy, which is aligned and does not keep the whole fetch alive."""
-        with suppress(ValueError):
-            runs = np.frombuffer(bytearray(self.runs), RUN)
-            values = np.frombuffer(bytearray(self.values), "<f8").reshape(-1, self.width)
-            if _is_whole(runs, len(self.keys), len(values)):  # compiled code checks no index
-                return Rows(self.keys, runs, values)
-        raise _unreadable("its runs do not match its keys and values")
+    epoch: str  # of the source; positions rise within each of its partitions
+    detailed: bool  # the model needs each row's time or place, so runs must not be merged
+    rows: Rows
 
 
 class DeleteKey(msgspec.Struct, tag=2, array_like=True):
@@ -43,40 +32,50 @@ class DeleteKey(msgspec.Struct, tag=2, array_like=True):
     key: str
 
 
+class _ParcelOfFormat1(msgspec.Struct, tag=3, array_like=True):
+    generation: int
+    source: str  # "<epoch>/<partition>"
+    detailed: bool
+    keys: list[str]
+    width: int
+    runs: memoryview
+    values: memoryview
+
+    def open(self) -> Parcel:
+        epoch, _, partition = self.source.rpartition("/")
+        stored = np.frombuffer(self.runs, _RUN_OF_FORMAT_1)
+        runs = np.empty(len(stored), RUN)
+        runs[["code", "length", "position", "time"]], runs["partition"] = stored, int(partition)
+        rows = Packed(self.keys, self.width, self.runs, self.values).with_runs(runs)
+        return Parcel(self.generation, epoch, self.detailed, rows)
+
+
+class _PackedParcel(msgspec.Struct, tag=4, array_like=True, gc=False):
+    generation: int
+    epoch: str
+    detailed: bool
+    rows: Packed
+
+    def open(self) -> Parcel:
+        return Parcel(self.generation, self.epoch, self.detailed, self.rows.open())
+
+
 encode_routed = msgspec.msgpack.Encoder().encode
-_decoder = msgspec.msgpack.Decoder(Parcel | DeleteKey)
+_decoder = msgspec.msgpack.Decoder(_PackedParcel | _ParcelOfFormat1 | DeleteKey)
+
+
+def encode_parcel(parcel: Parcel) -> list[bytes]:
+    """The messages that hold it, in order."""
+    generation, epoch, detailed, rows = parcel
+    return [encode_routed(_PackedParcel(generation, epoch, detailed, part)) for part in pack(rows)]
 
 
 def decode_routed(value: bytes | memoryview) -> Parcel | DeleteKey:
     try:
-        return _decoder.decode(value)
-    except msgspec.DecodeError as error:
-        raise _unreadable(str(error)) from None
-
-
-def pack(generation: int, source: str, timed: bool, rows: Rows) -> list[bytes]:
-    """The rows as parcels, in order."""
-    keys, runs, values = rows
-    parcel = Parcel(
-        generation, source, timed, keys, values.shape[1], runs.view("u1").data, values.data
-    )
-    encoded = encode_routed(parcel)
-    if len(encoded) <= _PARCEL_BYTES or len(keys) == len(runs) == 1:
-        return [encoded]
-    return [part for half in rows.halves() for part in pack(generation, source, timed, half)]
-
-
-def _unreadable(why: str) -> UserError:
-    return UserError(
-        f"The routed topic has a record that this release cannot read ({why}). Only"
-        " livecurve may write there; if a newer release did, upgrade."
-    )
-
-
-@compiled
-def _is_whole(runs: Runs, keys: int, rows: int) -> bool:
-    for run in runs:
-        if run["code"] >= keys or run["length"] == 0:
-            return False
-        rows -= run["length"]
-    return rows == 0 and len(runs) > 0
+        message = _decoder.decode(value)
+        return message if isinstance(message, DeleteKey) else message.open()
+    except (msgspec.DecodeError, ValueError) as error:
+        raise UserError(
+            f"The routed topic has a record that this release cannot read ({error}). Only"
+            " livecurve may write there; if a newer release did, upgrade."
+        ) from None

@@ -1,4 +1,4 @@
-"""One model's usable rows, held in *runs*: rows that follow each other with one key and one time.
+"""One model's usable rows, held in *runs*: rows of one record that share a key and a time.
 
 A columnar message makes long runs, so each of its rows takes little more room than its numbers.
 """
@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from estimators.numerics.compiling import compiled
 from stream_app.formats.columns import Floats, Integers, Labels
 
-# The key's place in `keys`, the number of rows, and the position of the first of them.
-RUN = np.dtype([("code", "<u4"), ("length", "<u4"), ("position", "<i8"), ("time", "<f8")])
+# Where the first row stood in its source partition, the key's place in `keys`, and the rows.
+RUN = np.dtype(
+    [("position", "i8"), ("time", "f8"), ("partition", "i8"), ("code", "u4"), ("length", "u4")]
+)
 Runs = NDArray[np.void]
 
 _LONGEST_RUN = 512  # so that any run fits in a parcel
@@ -33,26 +35,33 @@ class Rows(NamedTuple):
         runs = np.empty(len(codes), RUN)
         return cls(keys, runs[: _find_runs(codes, positions, times, runs)], values)
 
-    @property
-    def last_position(self) -> int:
-        _, length, position, _ = self.runs[-1].item()
-        return int(position + length - 1)
+    def stretches(self) -> list[list[int]]:
+        """For each stretch of runs from one partition: it, and its first and last positions."""
+        found: list[list[int]] = _stretches(self.runs).tolist()
+        return found
 
-    def after(self, position: int) -> "Rows":
-        """The rows that lie past a position."""
-        if self.runs["position"][0] > position:
-            return self
+    def after(self, positions: Integers) -> "Rows":
+        """The rows that lie past a position, of which each run has its own."""
         runs = self.runs.copy()
-        passed = (position + 1 - runs["position"]).clip(0, runs["length"])
+        lengths = runs["length"].astype(np.int64)
+        passed = (positions + 1 - runs["position"]).clip(0, lengths)
         runs["position"] += passed
-        runs["length"] = runs["length"] - passed
-        return Rows(self.keys, runs[runs["length"] > 0], self.values[passed.sum() :])
+        runs["length"] = lengths - passed
+        kept = np.arange(len(self.values)) >= (lengths.cumsum() - runs["length"]).repeat(lengths)
+        return Rows(self.keys, runs[runs["length"] > 0], self.values[kept])
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Rows":
+        """The rows of the keys that `wanted` marks."""
+        kept = wanted[self.runs["code"]]
+        runs = self.runs[kept]
+        runs["code"] = (wanted.cumsum() - 1)[runs["code"]]
+        keys = [key for key, keep in zip(self.keys, wanted.tolist(), strict=True) if keep]
+        return Rows(keys, runs, self.values[kept.repeat(self.runs["length"])])
 
     def without(self, key: str) -> "Rows":
         if key not in self.keys:
             return self
-        kept = np.array([name != key for name in self.keys])[self.runs["code"]]
-        return Rows(self.keys, self.runs[kept], self.values[kept.repeat(self.runs["length"])])
+        return self.only(np.array([name != key for name in self.keys]))
 
     def halves(self) -> Iterator["Rows"]:
         """The first half of the runs and the second, each with only the keys that it uses."""
@@ -80,24 +89,39 @@ class Rows(NamedTuple):
         """One run for each key, at its latest time. That is all that most models need."""
         codes = np.arange(len(self.keys))
         runs, values, edges = _sort([(self, codes, codes)], len(codes))
-        run_counts, lengths = np.diff(edges, axis=0).T
-        firsts = edges[:-1, 0][run_counts > 0]
-        merged = runs[firsts]
-        merged["length"] = lengths[run_counts > 0]
-        merged["time"] = np.fmax.reduceat(runs["time"], firsts)
-        return Rows(self.keys, merged, values)
+        return Rows(self.keys, _one_run_each(runs, edges), values)
 
 
-def by_key(parts: Sequence[Rows]) -> Iterator[tuple[str, Floats]]:
-    """Each key that has rows, with them in their order, and with the time as a last column."""
-    codes, keys = Labels.of([key for part in parts for key in part.keys])
-    edges = pairwise(np.cumsum([0, *(len(part.keys) for part in parts)]).tolist())
-    groups = [codes[start:stop] for start, stop in edges]
-    ordered = _sort([*zip(parts, groups, groups, strict=True)], len(keys))
-    for code, runs, values in _each_group(*ordered):
-        table = np.empty((len(values), values.shape[1] + 1), order="F")
-        _fill_columns(runs, values, table.T)
-        yield keys[code] or "", table
+class KeyRows(NamedTuple):
+    """One key's rows, in their order."""
+
+    key: str
+    runs: Runs
+    values: Floats
+    latest: float  # of their times; NaN if none has one
+
+    def with_times(self) -> Floats:
+        """The values, with each row's time as a last column."""
+        return np.column_stack([self.values, self.runs["time"].repeat(self.runs["length"])])
+
+
+class SortedRows:
+    """Rows from several parts, with each key's together."""
+
+    def __init__(self, parts: Sequence[Rows]) -> None:
+        codes, keys = Labels.of([key for part in parts for key in part.keys])
+        spans = pairwise(np.cumsum([0, *(len(part.keys) for part in parts)]).tolist())
+        groups = [codes[start:stop] for start, stop in spans]
+        runs, values, self._edges = _sort([*zip(parts, groups, groups, strict=True)], len(keys))
+        self.rows = Rows([key or "" for key in keys], runs, values)
+
+    def __iter__(self) -> Iterator[KeyRows]:
+        """Each key that has rows."""
+        keys, runs, values = self.rows
+        times = _one_run_each(runs, self._edges)["time"].tolist()
+        groups = _each_group(runs, values, self._edges)
+        for (code, own_runs, own_values), latest in zip(groups, times, strict=True):
+            yield KeyRows(keys[code], own_runs, own_values, latest)
 
 
 def _sort(
@@ -125,6 +149,35 @@ def _each_group(runs: Runs, values: Floats, edges: Integers) -> Iterator[tuple[i
 
 
 @compiled
+def _one_run_each(runs: Runs, edges: Integers) -> Runs:
+    """Each group's runs as one, at their latest time and at no place in the source."""
+    merged, count = np.zeros(len(edges) - 1, RUN), 0
+    for group in range(len(edges) - 1):
+        first, end = edges[group, 0], edges[group + 1, 0]
+        if first == end:
+            continue
+        latest = np.nan
+        for place in range(first, end):
+            latest = np.fmax(latest, runs[place]["time"])
+        run = merged[count]
+        run["code"], run["time"] = runs[first]["code"], latest
+        run["length"] = edges[group + 1, 1] - edges[group, 1]
+        count += 1
+    return merged[:count]
+
+
+@compiled
+def _stretches(runs: Runs) -> Integers:
+    found, count = np.empty((len(runs), 3), np.int64), 0
+    for run in runs:
+        if not count or found[count - 1, 0] != run["partition"]:
+            found[count, 0], found[count, 1] = run["partition"], run["position"]
+            count += 1
+        found[count - 1, 2] = run["position"] + run["length"] - 1
+    return found[:count]
+
+
+@compiled
 def _find_runs(codes: Integers, positions: Integers, times: Floats, runs: Runs) -> int:
     count, start = 0, 0
     stamps = times.view(np.int64)  # so that one missing time equals another
@@ -139,7 +192,7 @@ def _find_runs(codes: Integers, positions: Integers, times: Floats, runs: Runs) 
             stop += 1
         run = runs[count]
         run["code"], run["length"] = codes[start], stop - start
-        run["position"], run["time"] = positions[start], times[start]
+        run["position"], run["time"], run["partition"] = positions[start], times[start], 0
         count, start = count + 1, stop
     return count
 
@@ -174,15 +227,3 @@ def _scatter(
         start += size
         places[group, 0] += 1
         places[group, 1] += run["length"]
-
-
-@compiled
-def _fill_columns(runs: Runs, values: Floats, columns: Floats) -> None:
-    for column in range(values.shape[1]):
-        for row in range(len(values)):
-            columns[column, row] = values[row, column]
-    times, start = columns[-1], np.uint64(0)
-    for run in runs:
-        for step in range(run["length"]):
-            times[start + step] = run["time"]
-        start += run["length"]

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Coroutine
 from typing import Any
 
 from stream_app.config import Settings, model_settings
-from stream_app.engine import Model, fields_of
+from stream_app.engine import Model, Plan
 from stream_app.engine.router import Router
+from stream_app.engine.shard import Expiry, Shard
+from stream_app.engine.warm_up import warm_up
 from stream_app.errors import UserError
 from stream_app.formats.limits import MAX_MESSAGE_BYTES
 from stream_app.formats.records import Records
@@ -17,14 +20,17 @@ from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
 from stream_app.kafka.schema_registry import SchemaRegistry
 from stream_app.kafka.topics import configuration, ensure_topics, worker_plans
+from stream_app.wire.catalog import AddModel
 from stream_app.worker.expiry import Horizon
 from stream_app.worker.metrics import Metrics
+from stream_app.worker.notices import Notices
 from stream_app.worker.pacer import Pacer
 from stream_app.worker.sender import Sender
 
 log = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 5
+_COMPILING = "Compiling the estimators, which takes up to a minute, once after an install"
 _RECORD_OVERHEAD = 4096  # bytes, for a dead letter's headers and framing
 
 
@@ -36,13 +42,18 @@ class Context:
         self.cluster = cluster
         self.metrics = metrics
         self.pacer = pacer
+        self.notices = Notices(settings.state.max_keys)
+        self.shards: dict[int, Shard] = {}  # those that have recovered
+        self.is_leaving = False
         self.catalog_topic = CatalogTopic(cluster)
         self.sender = Sender(settings.kafka)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         # Every live model of the id. Their rows are applied even if our own file lacks them.
         self.models: dict[int, Model] = {}
+        self.models_offset = 0  # `models` is as of this offset in the catalog
+        self._refreshing = asyncio.Lock()
         self.configured: list[int] = []  # the generations that this worker routes
-        self.router = Router([], settings.kafka.shards)
+        self.router = Router(Plan({}), settings.kafka.shards)
         self._schemas = SchemaRegistry(settings)
         self._heard = -float(_SILENCE_SECONDS)
         self.dead_letter_bytes = 0  # the most that the topic takes of a key and a value
@@ -65,10 +76,8 @@ class Context:
         ]
         self.dead_letter_bytes = min(int(limit), MAX_MESSAGE_BYTES) - _RECORD_OVERHEAD
         await catalog_topic.refresh()
-        judged = [
-            (model, fields_of(*(m for m in settings.model if m.timezone == model.timezone)))
-            for model in settings.model
-        ]
+        plan = Plan.of([Model(model) for model in settings.model])
+        judged = [(model.settings, fields) for model, fields in plan.judged.items()]
         await catalog_topic.register(topics, judged)
         names = {model.name for model in settings.model}
         stored = catalog_topic.catalog.models
@@ -79,15 +88,27 @@ class Context:
                 log.info('Model "%s" is not configured here: its curves are kept', model.name)
 
     async def refresh_models(self) -> None:
+        catalog = self.catalog_topic.catalog
         await self.catalog_topic.refresh()
-        stored = self.catalog_topic.catalog.models
-        if stored.keys() == self.models.keys():
-            return
+        async with self._refreshing:
+            stored, offset = dict(catalog.models), catalog.offset
+            if stored.keys() != self.models.keys():
+                await self._adopt(stored)
+            self.models_offset = offset
+
+    async def _adopt(self, stored: dict[int, AddModel]) -> None:
         for generation in self.models.keys() - stored.keys():
             log.info('Model "%s" has been deleted', self.models[generation].name)
-        self.models = {g: Model(model_settings(**stored[g].definition), g) for g in stored}
-        routed = [(self.models[g], stored[g].fields) for g in self.configured if g in stored]
-        self.router = Router(routed, self.settings.kafka.shards, self._schemas.encodings)
+        added = stored.keys() - self.models.keys()
+        new = {g: Model(model_settings(**stored[g].definition), g) for g in added}
+        notice = asyncio.get_running_loop().call_later(3, log.info, _COMPILING)
+        try:
+            await asyncio.to_thread(warm_up, new.values())
+        finally:
+            notice.cancel()
+        self.models = {g: new.get(g) or self.models[g] for g in stored}
+        plan = Plan({self.models[g]: stored[g].fields for g in self.configured if g in stored})
+        self.router = Router(plan, self.settings.kafka.shards, self._schemas.encodings)
 
     async def check_topics(self) -> None:
         """Stop unless the topics are still there, and are the ones that the state was built on."""
@@ -109,6 +130,16 @@ class Context:
     def count_accepted(self, rows: Counter[int]) -> None:
         for generation in rows.keys() & self.models.keys():
             self.metrics.count_observations(self.models[generation].name, rows[generation])
+            self.notices.count_rows(self.models[generation].name, rows[generation])
+
+    def share_of(self, shard: Shard) -> float:
+        """Its part of the budget for outputs, which has no limit when the worker leaves."""
+        keys = sum(len(each.ledger.summaries) for each in self.shards.values())
+        return math.inf if self.is_leaving else len(shard.ledger.summaries) / max(keys, 1)
+
+    def expiry(self, shard: int) -> Expiry | None:
+        horizon = self.horizon
+        return horizon and Expiry(horizon.cutoff, horizon.generations, horizon.routed[shard])
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Start a task whose failure stops the worker."""

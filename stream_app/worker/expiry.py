@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
-from stream_app.wire.stored import Summary
 
 
 class Horizon(NamedTuple):
@@ -19,9 +18,6 @@ class Horizon(NamedTuple):
     cutoff: float
     generations: list[int]
     routed: dict[int, int]
-
-    def has_expired(self, summary: Summary) -> bool:
-        return summary.updated < self.cutoff and summary.generation in self.generations
 
 
 async def next_horizon(

@@ -19,8 +19,12 @@ from stream_app.kafka.cluster import FETCH_BYTES, Batch, Cluster
 
 log = logging.getLogger(__name__)
 
-# With no backlog, fetches start this far apart, since a batch costs more than its records do.
-_FETCH_EVERY_SECONDS = 0.15
+# With no backlog, fetches start this far apart, since a batch costs more than its records do. While
+# they bring less than a bundle, the pause doubles, up to a part of the checkpoints' interval.
+_SHORTEST_PAUSE_SECONDS = 0.15
+_FETCHES_AN_INTERVAL = 5
+_LONGEST_PAUSE_SECONDS = 1
+_BUNDLE_BYTES = 256 << 10
 
 
 class Cursor:
@@ -69,25 +73,49 @@ async def deliveries(
     cluster: Cluster,
     readers: Callable[[], dict[TopicPartition, Cursor]],
     check_topics: Callable[[], Awaitable[None]],
-) -> AsyncIterator[tuple[TopicPartition, Delivery]]:
-    """Fetch for ever for whichever cursors `readers` returns."""
+    interval: float,
+) -> AsyncIterator[tuple[TopicPartition, list[Delivery]]]:
+    """Fetch for ever for whichever cursors `readers` returns. Small batches come in bundles."""
+    longest = min(interval / _FETCHES_AN_INTERVAL, _LONGEST_PAUSE_SECONDS)
     waiting: dict[TopicPartition, _Waiting] = {}
+    pause = _SHORTEST_PAUSE_SECONDS
     while True:
-        due = time.monotonic() + _FETCH_EVERY_SECONDS
-        cursors, stocked = readers(), {tp.topic for tp in waiting}
+        started, cursors, stocked = time.monotonic(), readers(), {tp.topic for tp in waiting}
         asked = {tp: cursor for tp, cursor in cursors.items() if tp.topic not in stocked}
         answered = await _fetch(cluster, asked, check_topics)
         waiting |= answered
-        moved = False
-        for tp, (cursor, lap, _), batch in _next_batches(waiting, cursors):
-            moved = True
-            cursor.fetched, cursor.lag = batch.end, batch.lag
-            if batch.end > batch.start:
-                yield tp, Delivery(tp, cursor, lap, batch)
+        moved, size = False, 0
+        for bundle in _bundles(_next_batches(waiting, cursors)):
+            moved, size = True, size + sum(len(each.batch.records.data) for each in bundle)
+            if bundle := [each for each in bundle if each.batch.end > each.batch.start]:
+                yield bundle[0].tp, bundle
             await asyncio.sleep(0)
         unanswered = asked.keys() - answered.keys()  # their lag is no reason to ask again at once
-        if not (moved and any(at.lag for tp, at in readers().items() if tp not in unanswered)):
-            await asyncio.sleep(due - time.monotonic())
+        is_backlog = moved and any(at.lag for tp, at in readers().items() if tp not in unanswered)
+        is_light = size < _BUNDLE_BYTES and not (is_backlog or unanswered)
+        pause = max(min(2 * pause, longest) if is_light else 0, _SHORTEST_PAUSE_SECONDS)
+        while not is_backlog and (left := started + pause - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, 2 * _SHORTEST_PAUSE_SECONDS))
+            if readers() != cursors:  # as after a rebalance, when rows have waited long enough
+                pause = _SHORTEST_PAUSE_SECONDS / 2
+
+
+def _bundles(found: Iterator[Delivery]) -> Iterator[list[Delivery]]:
+    """Batches of one topic that are small together, each of another partition."""
+    bundle: dict[TopicPartition, Delivery] = {}
+    size = 0
+    for delivery in found:
+        own = len(delivery.batch.records.data) or PIECE_BYTES
+        topics = {tp.topic for tp in bundle} - {delivery.tp.topic}
+        if bundle and (topics or delivery.tp in bundle or size + own > _BUNDLE_BYTES):
+            yield list(bundle.values())
+            bundle, size = {}, 0
+        bundle[delivery.tp], size = delivery, size + own
+        if size >= _BUNDLE_BYTES:
+            yield list(bundle.values())
+            bundle, size = {}, 0
+    if bundle:
+        yield list(bundle.values())
 
 
 async def _fetch(
@@ -120,17 +148,18 @@ async def _fetch(
 
 def _next_batches(
     waiting: dict[TopicPartition, _Waiting], cursors: dict[TopicPartition, Cursor]
-) -> Iterator[tuple[TopicPartition, _Waiting, Batch]]:
+) -> Iterator[Delivery]:
     """Up to a fetch's worth of each topic that is being read, so that none holds up another.
 
     A partition leaves `waiting` when it is used up, or its reader has gone or disowned it.
     """
     room = Counter({tp.topic: FETCH_BYTES for tp in cursors})
-    for tp, entry in list(waiting.items()):
+    for tp, entry in sorted(waiting.items(), key=lambda pair: pair[0].topic):
         while room[tp.topic] > 0:
             wanted = cursors.get(tp) is entry.cursor and entry.lap == entry.cursor.lap
             if not (wanted and (batch := next(entry.batches, None))):
                 del waiting[tp]
                 break
             room[tp.topic] -= len(batch.records.data) or PIECE_BYTES  # that much was passed over
-            yield tp, entry, batch
+            entry.cursor.fetched, entry.cursor.lag = batch.end, batch.lag
+            yield Delivery(tp, entry.cursor, entry.lap, batch)

@@ -1,4 +1,4 @@
-"""Faust, fitted to whole partition batches. Every private name of Faust's that we use is here.
+"""Faust, fitted to whole partition batches. The private names that this takes are all here.
 
 Faust keeps what it does well: group membership on its own thread, agents, and a RocksDB store per
 partition. Three parts are replaced, because each can lose or repeat records: its fetch loop, its
@@ -7,12 +7,16 @@ commits of acknowledged events, and its table recovery.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import aiokafka
 import faust
 import rocksdict
+from aiokafka.codec import gzip_encode
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record._crecords import default_records
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 from faust.app import base
 from faust.stores import rocksdb
@@ -23,6 +27,15 @@ from mode.threads import WorkerThread
 
 # How long the main loop may be stuck before the worker leaves the group.
 _STALL_MS = 300_000
+_GZIP, _GZIP_BATCH_BYTES = 1, 900_000
+
+# aiokafka has no setting for the level. Its own, 9, takes six times as long on digits, for 5% less.
+default_records.gzip_encode = partial(gzip_encode, compresslevel=1)
+
+
+def gzip_batch() -> BatchBuilder:
+    """For a transaction. Gzip is the one codec that every client reads with nothing added."""
+    return BatchBuilder(_GZIP_BATCH_BYTES, _GZIP, is_transactional=1)
 
 
 class BatchApp(faust.App):

@@ -1,7 +1,6 @@
 """The catalogue of metrics. docs/metrics.md is checked against it."""
 
 import heapq
-import logging
 import time
 from collections import Counter as Tally
 from collections import defaultdict, deque
@@ -15,11 +14,9 @@ from stream_app.engine.router import Routed
 from stream_app.formats.limits import Reason
 from stream_app.wire.snapshot import commonest
 from stream_app.wire.stored import Summary
-
-log = logging.getLogger(__name__)
+from stream_app.worker.notices import Change
 
 _RATE_SECONDS = 5
-_REMINDER_SECONDS = 300
 _VALUES_LISTED = 5
 _SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
@@ -29,6 +26,7 @@ GAUGES = {
     "mean_cmse": (["model"], "Mean CMSE over this worker's keys that have one."),
     "max_cmse": (["model"], "Largest CMSE of this worker's keys."),
     "drift_alarms": (["model"], "Keys of this worker whose drift alarm is on."),
+    "set_aside_keys": (["model"], "Keys whose estimator failed. Their rows are kept."),
     "set_aside": (["model"], "Observations left out as absurd or outside `bounds`."),
     "set_aside_value": (["model", "field", "value"], "Those left out for the commonest values."),
     "cmse": (["model", "key", "basis"], "Mean over the stream so far of the estimate's MSE."),
@@ -40,6 +38,7 @@ GAUGES = {
     "consumer_lag_records": (["partition"], "Records of the source partition not yet routed."),
     "oldest_unpublished_seconds": ([], "Age of the oldest change that is in no snapshot yet."),
     "pending_bytes": ([], "Memory held by rows that wait for a checkpoint."),
+    "journal_bytes": ([], "Size of the rows that are counted, and in no stored state yet."),
     "shards": (["state"], "Shards assigned to this worker, ready or recovering."),
 }
 
@@ -51,6 +50,7 @@ class Status(NamedTuple):
     lags: dict[int, int]
     unpublished_seconds: float
     pending_bytes: int
+    journal_bytes: int
     ready_shards: int
     recovering_shards: int
 
@@ -60,8 +60,6 @@ class Metrics(Collector):
         self._max_keys = max_keys
         self._status = status
         self._recent: dict[str, deque[tuple[float, int]]] = defaultdict(deque)
-        self._used: set[str] = set()
-        self._reminded: dict[str, float] = {}
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
 
@@ -100,39 +98,20 @@ class Metrics(Collector):
         self._window(model).append((time.monotonic(), rows))
 
     def count_routed(self, routed: Routed) -> None:
-        for reason, records in Tally(
-            fault.reason for fault in routed.dead_letters.values()
-        ).items():
+        reasons = Tally(fault.reason for fault in routed.dead_letters.values())
+        for reason, records in reasons.items():
             self._dead_letters.labels(reason.value).inc(records)
-            example = next(f.detail for f in routed.dead_letters.values() if f.reason == reason)
-            self._remind(f"Dead letters ({reason})", example)
-        self._used |= {model for model, rows in routed.kept.items() if rows}
         for model, skips in routed.skipped.items():
             for skip, rows in skips.items():
                 self._skipped.labels(model, *skip).inc(rows)
-                if skip.reason == "future":
-                    self._remind(
-                        f'Model "{model}" skips rows', f'"{skip.field}" is ahead of the clock'
-                    )
-            if skips and model not in self._used:
-                why, field = skips.most_common(1)[0][0]
-                cause = "is absent or null" if why == "missing" else f"fails `{why}`"
-                self._remind(f'Model "{model}" has skipped every row', f'field "{field}" {cause}')
 
-    def count_checkpoint(self, summaries: Iterable[Summary | None], seconds: float) -> None:
+    def count_checkpoint(self, changes: list[Change], refused: Tally[str], seconds: float) -> None:
         self._checkpoint_seconds.observe(seconds)
-        for model, snapshots in Tally(summary.model for summary in summaries if summary).items():
+        published = (new for old, new in changes if new.published != (old.published if old else 0))
+        for model, snapshots in Tally(summary.model for summary in published).items():
             self._snapshots.labels(model).inc(snapshots)
-
-    def log_set_aside(self, before: Summary | None, after: Summary) -> None:
-        """Say so if a checkpoint has set more of a key's rows aside, at most once in a while."""
-        if after.set_aside <= (before.set_aside if before else 0):
-            return
-        known = before.set_aside_values if before else ()
-        for value in (each for each in after.set_aside_values if each not in known):
-            subject = f'Model "{after.model}" sets aside values of "{value.field}"'
-            detail = f"{value} in {value.n:,} of the {after.n:,} rows of key {after.key!r}"
-            self._remind(subject, f"{detail}, as absurd or out of bounds")
+        for model, rows in refused.items():
+            self._skipped.labels(model, "max_keys", "key").inc(rows)
 
     def collect(self) -> Iterator[Metric]:
         # Prometheus reserves the label `quantile` for summaries.
@@ -150,6 +129,7 @@ class Metrics(Collector):
         status = self._status()
         yield "oldest_unpublished_seconds", [], status.unpublished_seconds
         yield "pending_bytes", [], status.pending_bytes
+        yield "journal_bytes", [], status.journal_bytes
         yield "shards", ["ready"], status.ready_shards
         yield "shards", ["recovering"], status.recovering_shards
         for partition, lag in sorted(status.lags.items()):
@@ -165,6 +145,7 @@ class Metrics(Collector):
             yield "mean_cmse", [model], sum(errors) / len(errors) if errors else None
             yield "max_cmse", [model], max(errors, default=None)
             yield "drift_alarms", [model], sum(summary.alarm for summary in summaries)
+            yield "set_aside_keys", [model], sum(bool(summary.fault) for summary in summaries)
             yield "set_aside", [model], sum(summary.set_aside for summary in summaries)
             values = (value for summary in summaries for value in summary.set_aside_values)
             for each in commonest(values, _VALUES_LISTED):
@@ -177,11 +158,6 @@ class Metrics(Collector):
         while recent and recent[0][0] < start:
             recent.popleft()
         return recent
-
-    def _remind(self, subject: str, detail: str) -> None:
-        if time.monotonic() >= self._reminded.get(subject, 0):
-            self._reminded[subject] = time.monotonic() + _REMINDER_SECONDS
-            log.warning("%s: %s", subject, detail)
 
 
 def _need_for_a_look(summary: Summary) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Container, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from stream_app.config.settings import SnapshotSettings
 
 Item = TypeVar("Item")
 
-# The longest that a checkpoint keeps the event loop from queries and fetches.
+# How long a checkpoint keeps the event loop from queries and fetches, and one step more.
 _SLICE_SECONDS = 0.01
 
 
@@ -19,57 +19,67 @@ class Pacer:
         self._settings = settings
         self._behind = behind
         self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
+        self._alone = asyncio.Lock()
         self._rested_at = 0.0
-        self._hurried = [asyncio.Event() for _ in range(shards)]
+        self._hurried: set[int] = set()
+        self._woken = [asyncio.Event() for _ in range(shards)]
         self._phases = [settings.every_seconds * shard / shards for shard in range(shards)]
 
-    def hurry(self, shards: Container[int]) -> None:
+    def wake(self, shard: int) -> None:
+        """Have the shard's next tick come now."""
+        self._woken[shard].set()
+
+    def hurry(self, shards: Iterable[int]) -> None:
         """Have these shards' next checkpoints, and no others, wait for nothing."""
-        for shard, event in enumerate(self._hurried):
-            if shard in shards:
-                event.set()
-            else:
-                event.clear()
+        before, self._hurried = self._hurried, set(shards)
+        for shard in self._hurried - before:
+            self.wake(shard)
+        for shard in before - self._hurried:
+            self._woken[shard].clear()
 
     def is_hurried(self, shard: int) -> bool:
-        return self._hurried[shard].is_set()
+        return shard in self._hurried
 
-    async def tick(self, shard: int) -> None:
+    async def tick(self, shard: int, at_once: bool = False) -> None:
         """Wait for the shard's next moment in the interval."""
         interval = self._settings.every_seconds
-        wait = interval - (time.monotonic() - self._phases[shard]) % interval
-        await asyncio.sleep(_SLICE_SECONDS)
+        wait = interval - (time.monotonic() - self._phases[shard] + _SLICE_SECONDS) % interval
         with suppress(TimeoutError):
-            async with asyncio.timeout(wait - _SLICE_SECONDS):
-                await self._hurried[shard].wait()
+            early = at_once or self.is_hurried(shard)
+            async with asyncio.timeout(_SLICE_SECONDS + (0 if early else wait)):
+                await self._woken[shard].wait()
+        self._woken[shard].clear()
 
     @asynccontextmanager
     async def turn(self, shard: int) -> AsyncIterator[None]:
         async with self._turns:
-            while time.monotonic() < self._rested_at and self._may_rest():
+            while time.monotonic() < self._rested_at and self._behind() and not self._hurried:
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
-            if self._hurried_shards() == [shard]:  # several at once keep their spread
+            if self._hurried == {shard}:  # several at once keep their spread
                 self._phases[shard] = self._rested_at  # a whole interval until the next
-            self._hurried[shard].clear()
+            self._hurried.discard(shard)
             yield
 
-    def _hurried_shards(self) -> list[int]:
-        return [shard for shard, event in enumerate(self._hurried) if event.is_set()]
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        """For work that cannot pause: the loop gets a turn between one shard's and the next's."""
+        async with self._alone:
+            yield
+            await asyncio.sleep(0.001)
 
-    def _may_rest(self) -> bool:
-        return self._behind() and not self._hurried_shards()
-
-    async def slices(self, work: Iterator[Item]) -> AsyncIterator[list[Item]]:
+    async def slices(self, work: Iterator[Sequence[Item]]) -> AsyncIterator[list[Item]]:
         """Run `work` a slice at a time, and charge the time to the turn."""
-        while True:
-            done, started = [], time.perf_counter()
-            for item in work:
-                done.append(item)
+        finished = False
+        while not finished:
+            done: list[Item] = []
+            started = time.perf_counter()
+            for items in work:
+                done += items
                 if time.perf_counter() - started > _SLICE_SECONDS:
                     break
-            if not done:
-                return
+            else:
+                finished = True
             self._rested_at += (time.perf_counter() - started) / self._settings.cpu_share
             yield done
             await asyncio.sleep(0)

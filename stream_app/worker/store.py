@@ -16,17 +16,19 @@ from stream_app.config.settings import MEGABYTE
 from stream_app.errors import UserError
 from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.wire import stored
-from stream_app.wire.stored import PROGRESS_KEY, Progress, State, Summary
+from stream_app.wire.stored import (
+    PAGE_MARK,
+    PROGRESS_KEY,
+    SUMMARY_MARK,
+    Entry,
+    Progress,
+    Summary,
+)
 from stream_app.worker import hooks
 from stream_app.worker.open_files import DATABASE_FILES
 
-# Neither can start a model's name.
-_MARK_KEY = b"!mark"
-_SUMMARY = b"#"
+_MARK_KEY = b"!mark"  # no key of the changelog is like it
 _DISK_FAULTS = ("No space", "quota", "too large", "Permission denied", "Read-only", "Too many open")
-
-# A changelog record's key and value, and the summary inside the value if that is a state.
-Entry = tuple[bytes, bytes | None, Summary | None]
 
 
 class DamagedStore(Exception):
@@ -93,42 +95,44 @@ class ShardStore:
         shutil.rmtree(self._path, ignore_errors=True)
         self.offset = 0
 
-    def progress(self) -> Progress:
+    def read(self, key: bytes) -> bytes | None:
         with self._database() as database:
-            raw = database.get(PROGRESS_KEY)
+            value: bytes | None = database.get(key)
+        return value
+
+    def progress(self) -> Progress:
+        raw = self.read(PROGRESS_KEY)
         return stored.load(Progress, raw) if raw else Progress()
 
-    def state(self, key: bytes) -> State | None:
-        with self._database() as database:
-            raw = database.get(key)
-        return stored.load(State, raw) if raw else None
-
     def summaries(self) -> dict[bytes, Summary]:
-        found = {}
-        with self._database() as database:
-            cursor = database.iter()
-            cursor.seek(_SUMMARY)
-            while cursor.valid() and (key := cursor.key()).startswith(_SUMMARY):
-                found[key[1:]] = cursor.value()
-                cursor.next()
-            cursor.status()
-        return {key: stored.load(Summary, raw) for key, raw in found.items()}
+        return {key[1:]: stored.load(Summary, raw) for key, raw in self._marked(SUMMARY_MARK)}
+
+    def pages(self) -> list[tuple[bytes, bytes]]:
+        return self._marked(PAGE_MARK)
 
     def write(self, entries: Iterable[Entry], offset: int) -> None:
         """Apply committed changelog records, which end just before `offset`."""
         batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value, summary in entries:
+        for key, value in stored.indexed(entries):
             if value is None:
                 batch.delete(key)
-                batch.delete(_SUMMARY + key)
             else:
                 batch.put(key, value)
-            if summary:
-                batch.put(_SUMMARY + key, stored.dump(summary))
         batch.put(_MARK_KEY, msgspec.msgpack.encode(_Mark(self._changelog_id, offset, time.time())))
         with self._database() as database:
             database.write(batch, self._unlogged)
         self.offset = offset
+
+    def _marked(self, mark: bytes) -> list[tuple[bytes, bytes]]:
+        found = []
+        with self._database() as database:
+            cursor = database.iter()
+            cursor.seek(mark)
+            while cursor.valid() and (key := cursor.key()).startswith(mark):
+                found.append((key, cursor.value()))
+                cursor.next()
+            cursor.status()
+        return found
 
     @contextmanager
     def _database(self) -> Iterator[rocksdict.Rdict]:

@@ -1,4 +1,4 @@
-"""A checkpoint's writes to the changelog and the estimates topic, all or nothing."""
+"""A checkpoint's writes to the changelog and the outputs' topics, all or nothing."""
 
 import asyncio
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import IllegalOperation
 
 from stream_app.config import KafkaSettings
-from stream_app.engine.inbox import Change
+from stream_app.engine.outputs import Write
 from stream_app.kafka import connection
-from stream_app.wire import stored
-from stream_app.wire.stored import PROGRESS_KEY, Progress, Summary
-from stream_app.worker.store import Entry
+from stream_app.wire.stored import Entry
+from stream_app.worker.hooks import gzip_batch
 
 _TRANSACTION_SECONDS = 600
 _PATIENCE_SECONDS = 2 * connection.REQUEST_SECONDS
@@ -32,38 +31,42 @@ async def take_over(kafka: KafkaSettings, shard: int) -> AIOKafkaProducer:
 
 
 class Transaction:
+    """Begins with its first write. Its last is to the changelog."""
+
     def __init__(
-        self, producer: AIOKafkaProducer, kafka: KafkaSettings, shard: int, snapshot_partitions: int
+        self, producer: AIOKafkaProducer, kafka: KafkaSettings, shard: int, output_partitions: int
     ) -> None:
-        self._snapshot_partitions = snapshot_partitions
+        self._output_partition = shard % output_partitions
         self._producer = producer
         self._kafka = kafka
         self._shard = shard
         self._sent: list[asyncio.Future[Any]] = []
+        self._batches: dict[str, Any] = {}  # still filling, by output topic
         self._size = 0
+        self.has_begun = False
         self.entries: list[Entry] | None = []  # None past HELD_BYTES
-        self.summaries: dict[bytes, Summary | None] = {}
 
-    async def begin(self) -> None:
+    async def send(self, writes: list[Write]) -> None:
         with self._plain_failures():
-            await self._producer.begin_transaction()
+            for topic, key, value in writes:
+                if not self.has_begun:
+                    self.has_begun = True
+                    await self._producer.begin_transaction()
+                if topic == "changelog":
+                    await self._send_entry(key, value)
+                else:
+                    await self._send_output(getattr(self._kafka, topic), key, value)
 
-    async def send(self, changes: list[Change]) -> None:
-        topic, place = self._kafka.estimates, self._shard % self._snapshot_partitions
-        with self._plain_failures():
-            for key, state, snapshot, summary in changes:
-                await self._send_entry((key, state, summary))
-                self._sent.append(await self._producer.send(topic, snapshot, key, place))
-                self.summaries[key] = summary
-
-    async def commit(self, progress: Progress) -> int:
+    async def commit(self) -> int:
         """Returns the changelog offset that follows the checkpoint."""
+        last = self._sent[-1]
         with self._plain_failures():
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self._send_entry((PROGRESS_KEY, stored.dump(progress), None))
-                *_, last = await connection.acknowledged(self._sent)
+                for topic in list(self._batches):
+                    await self._send_batch(topic)
+                await connection.acknowledged(self._sent)
                 await self._producer.commit_transaction()
-        return int(last.offset) + 1
+        return int(last.result().offset) + 1
 
     @contextmanager
     def _plain_failures(self) -> Iterator[None]:
@@ -75,11 +78,22 @@ class Transaction:
             lost = ConnectionError("the transaction was ended by the broker or another worker")
             raise next(filter(None, causes), lost) from None
 
-    async def _send_entry(self, entry: Entry) -> None:
-        key, value, _ = entry
+    async def _send_entry(self, key: bytes, value: bytes | None) -> None:
         self._sent.append(await self._producer.send(self._kafka.changelog, value, key, self._shard))
         self._size += len(value or b"")
         if self.entries is not None and self._size <= HELD_BYTES:
-            self.entries.append(entry)
+            self.entries.append((key, value))
         else:
             self.entries = None
+
+    async def _send_output(self, topic: str, key: bytes, value: bytes | None) -> None:
+        """Outputs are compressed, which states are not worth, so they get batches of their own."""
+        if topic not in self._batches:
+            self._batches[topic] = gzip_batch()
+        if self._batches[topic].append(timestamp=None, key=key, value=value) is None:
+            await self._send_batch(topic)
+            await self._send_output(topic, key, value)  # an empty batch takes any record
+
+    async def _send_batch(self, topic: str) -> None:
+        batch, partition = self._batches.pop(topic), self._output_partition
+        self._sent.append(await self._producer.send_batch(batch, topic, partition=partition))

@@ -9,13 +9,14 @@ import pytest
 
 import estimators
 from stream_app.config import load_settings, model_settings
-from stream_app.engine import Curve, Model, check_models
-from stream_app.engine.router import Router
+from stream_app.engine import Curve, Model, Plan, check_models
+from stream_app.engine.router import Router, Unrouted
 from stream_app.errors import UserError
 from stream_app.formats.columns import Fields
 from stream_app.formats.records import Records
 from stream_app.wire.parcel import decode_routed
-from stream_app.wire.rows import by_key
+from stream_app.wire.rows import SortedRows
+from stream_app.wire.stored import State, Summary
 
 INF = float("inf")
 
@@ -51,9 +52,9 @@ def test_a_stored_curve_whose_hour_was_not_circular_goes_on_as_it_was():
     )
     rows = np.random.default_rng(0).random((50, 3)) * 10
     flat.update(rows[:, :2])
-    stored = Curve(model, "key", flat)
-    curve = Curve.restore(model, stored.state(stored.snapshot(), now=0))
-    curve.update(rows)
+    summary = Summary("m", "key", 0, model.fingerprint)
+    curve = Curve.restore(model, State(summary, flat.to_bytes()))
+    model.update(curve.estimator, rows[:, :2])
     flat.update(rows[:, :2])
     assert curve.estimator.to_bytes() == flat.to_bytes()
 
@@ -69,12 +70,14 @@ def test_fields_stored_by_version_0_1_give_each_model_its_times():
         '{"numbers":["t","x"],"texts":[],"record_key":true,"timezone":"UTC"}', type=Fields
     )
     models = [Model(settings_of(time="t"), 1), Model(settings_of(name="plain"), 2)]
-    router = Router([(model, stored) for model in models], 1)
+    router = Router(Plan(dict.fromkeys(models, stored)), 1)
     values = [json.dumps({"x": 1, "t": t}).encode() for t in (1.7e12, [2024, 3, 5])]
-    routed = router.route(Records.of([(b"k", value) for value in values]), "s", {1: 0, 2: 0})
-    assert routed.kept == {"m": 1, "plain": 1} and list(routed.dead_letters) == [1]
-    [(_, rows)] = by_key([decode_routed(routed.parcels[1, 0][0]).open()])
-    assert rows.tolist() == [[1, 1.7e9]]
+    routed = router.route(
+        [Unrouted(Records.of([(b"k", value) for value in values]), 0, "e", {1: 0, 2: 0})]
+    )
+    assert routed.kept == {"m": 1, "plain": 1} and list(routed.dead_letters) == [(0, 1)]
+    [rows] = SortedRows([decode_routed(routed.parcels[1, 0][0]).rows])
+    assert rows.with_times().tolist() == [[1, 1.7e9]]
 
 
 def test_a_time_format_above_the_models_is_for_all(tmp_path):

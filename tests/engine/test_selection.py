@@ -7,7 +7,7 @@ from stream_app.config import model_settings
 from stream_app.engine import Skip, fields_of, select
 from stream_app.formats.observations import ObservationDecoder
 from stream_app.formats.records import Records
-from stream_app.wire.rows import by_key
+from stream_app.wire.rows import SortedRows
 
 
 def selected(observations, **settings):
@@ -16,7 +16,7 @@ def selected(observations, **settings):
     records = Records.of([(b"record", json.dumps(value).encode()) for value in observations])
     rows, skipped = select(model, ObservationDecoder(fields_of(model)).decode(records).columns)
     width = None if model.time else -1
-    return {key: values[:, :width].tolist() for key, values in by_key([rows])}, skipped
+    return {own.key: own.with_times()[:, :width].tolist() for own in SortedRows([rows])}, skipped
 
 
 def test_the_key_comes_from_the_record_from_fields_or_from_nowhere():

@@ -35,7 +35,7 @@ def longest(value):
 def test_the_bound_is_a_real_snapshot_with_the_longest_numbers(model):
     settings = at_points(5000, **model)
     curve = Curve.new(Model(settings), "k")
-    curve.update(np.random.default_rng(0).random((50, curve.model.width)))
+    curve.model.update(curve.estimator, np.random.default_rng(0).random((50, curve.model.width)))
     snapshot = msgspec.to_builtins(curve.snapshot())
     for part in (snapshot, snapshot.get("drift", {})):
         for name in part.keys() & {"estimate", "lower", "upper", "residual_sd", "recent"}:

@@ -9,9 +9,9 @@ import numpy as np
 
 from stream_app.config import model_settings
 from stream_app.engine import check_models
+from stream_app.engine.warm_up import warm_up
 from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.local_broker import LocalBroker
-from stream_app.service import warm_up
 from tests.faults import load as traffic
 from tests.faults.faults import SESSION_SECONDS, Faults
 from tests.kafka.harness import Deployment, Subscriber
@@ -119,7 +119,8 @@ def _compare(curve, snapshot, library):
     model, key = curve
     estimate = np.array(snapshot["estimate"], float)
     if not key.startswith("scattered"):
-        same = np.array_equal(estimate, library.estimate, equal_nan=True)
+        dropped = 0.5001e-7 * (np.nanmax(library.estimate) - np.nanmin(library.estimate))
+        same = np.allclose(estimate, library.estimate, rtol=0, atol=dropped, equal_nan=True)
         return None if same and snapshot["cmse"] == library.cmse else "the estimate differs"
     # These rows had no single order, so only the accuracy can be compared.
     ours = _error(model, np.array(snapshot["points"]), estimate)

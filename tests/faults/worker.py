@@ -13,10 +13,9 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from stream_app.commands import main
-from stream_app.wire import stored
-from stream_app.wire.rows import Rows
+from stream_app.engine.inbox import Inbox
+from stream_app.worker.owner import Owner
 from stream_app.worker.sender import Sender
-from stream_app.worker.shard import Shard
 from stream_app.worker.transaction import Transaction
 
 STEPS = ("routed", "states-sent", "acknowledged", "committed", "stored")
@@ -45,24 +44,24 @@ def wire(owner, method, before=None, after=None):
 
 
 def remove_offset_check():
-    Rows.after = lambda rows, position: rows
+    unseen = Inbox._unseen
+    Inbox._unseen = lambda inbox, parcel: (parcel.rows, unseen(inbox, parcel)[1] or {"": 0})
 
 
 def write_rocksdb_before_committing():
-    checkpoint, commit, stores = Shard._checkpoint, Transaction.commit, {}
+    checkpoint, commit, stores = Owner._checkpoint, Transaction.commit, {}
 
-    async def noting_the_store(self, producer):
+    async def noting_the_store(self, shard, producer):
         stores[asyncio.current_task()] = self.store
-        await checkpoint(self, producer)
+        await checkpoint(self, shard, producer)
 
-    async def store_first(self, progress):
+    async def store_first(self):
         store = stores[asyncio.current_task()]
-        entries = [*self.entries, (stored.PROGRESS_KEY, stored.dump(progress), None)]
-        store.write(entries, store.offset)
+        store.write(self.entries, store.offset)
         store._table.open(store._shard).flush()
-        return await commit(self, progress)
+        return await commit(self)
 
-    Shard._checkpoint, Transaction.commit = noting_the_store, store_first
+    Owner._checkpoint, Transaction.commit = noting_the_store, store_first
 
 
 BUGS = {"no-offset-check": remove_offset_check, "swapped-order": write_rocksdb_before_committing}
@@ -71,7 +70,7 @@ if __name__ == "__main__":
     wire(Sender, "deliver", after="routed")
     wire(Transaction, "send", after="states-sent")
     wire(AIOKafkaProducer, "commit_transaction", before="acknowledged", after="committed")
-    wire(Shard, "_checkpoint", after="stored")
+    wire(Owner, "_checkpoint", after="stored")
     if bug := os.environ.get("PLANTED_BUG"):
         BUGS[bug]()
     main()

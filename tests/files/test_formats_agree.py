@@ -18,7 +18,7 @@ from stream_app.formats.encodings import Encodings
 from stream_app.formats.observations import ObservationDecoder
 from stream_app.formats.records import Records
 from stream_app.formats.typed.avro import AvroSchema
-from stream_app.wire.rows import by_key
+from stream_app.wire.rows import SortedRows
 
 ID = 1_800_000_000_000_000_001
 MOMENT = datetime(2024, 3, 25, 14, 7, tzinfo=UTC).timestamp()
@@ -37,7 +37,7 @@ def model_of(**settings):
 
 def rows_of(model, columns):
     """Each key's (x, time) pairs."""
-    return {key: rows.tolist() for key, rows in by_key([select(model, columns).rows])}
+    return {own.key: own.with_times().tolist() for own in SortedRows([select(model, columns).rows])}
 
 
 def from_stream(model, values, encodings=None):

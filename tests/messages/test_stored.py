@@ -14,8 +14,9 @@ from stream_app.errors import UserError
 from stream_app.wire import stored
 from stream_app.wire.catalog import Catalog, Committed, Event
 from stream_app.wire.parcel import decode_routed, shard_of
-from stream_app.wire.rows import by_key
+from stream_app.wire.rows import SortedRows
 from stream_app.wire.stored import Progress, State
+from tests.engine.rig import Rig
 
 FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("version-*.json"))
 
@@ -39,22 +40,38 @@ def test_old_states_open_whole_and_go_on(written):
         close = 1e-9 if snapshot.method != "auto" else 0.01 if snapshot.response else 0.05
         np.testing.assert_allclose(snapshot.estimate, entry["estimate"], rtol=0, atol=close)
         assert snapshot.set_aside == 0
-        curve.update(np.full((1, model.width), 0.5))
+        model.update(curve.estimator, np.full((1, model.width), 0.5))
         assert curve.snapshot().n == entry["n"] + 1
 
 
 def test_old_progress_parcels_and_catalogs_open(written):
     progress = stored.load(Progress, base64.b64decode(written["progress"]))
     assert progress == Progress(7, {1: {"e/0": 99}})
-    rows = decode_routed(base64.b64decode(written["parcel"])).open()
-    assert [(key, values.tolist()) for key, values in by_key([rows])] == [("k", [[1.5, 2.5]])]
-    assert rows.last_position == 3
+    parcel = decode_routed(base64.b64decode(written["parcel"]))
+    [own] = SortedRows([parcel.rows])
+    assert (own.key, own.with_times().tolist()) == ("k", [[1.5, 2.5]])
+    assert (parcel.epoch, parcel.rows.stretches()) == ("e", [[0, 3, 3]])
     catalog = Catalog()
     for offset, event in enumerate(written["catalog"]):
         catalog.apply(offset, msgspec.json.decode(event, type=Event))
     assert catalog.positions(0, Committed.parse(written["committed"])) == {1: 40}
     assert catalog.positions(1, Committed.parse("")) == {1: 12}
     assert {key: shard_of(key, 16) for key in written["shards"]} == written["shards"]
+
+
+def test_an_old_changelog_opens_whole_and_goes_on(written):
+    """Format 1 has states only. Later ones also have a journal, summaries and parked rows."""
+    entry = written["states"][0]
+    log = written.get("changelog") or [["m/key", entry["state"]]]
+    generation = 1 if "changelog" in written else 0
+    rig = Rig(Model(model_settings(**entry["definition"]), generation))
+    rig.changelog = [(key.encode(), value and base64.b64decode(value)) for key, value in log]
+    rig.routed = [b""] * written.get("routed", 0)
+    rig.restart()
+    expected = written.get("counts", {"m/key": entry["n"]})
+    assert rig.counts() == expected
+    rig.route([(b"key", b'{"a": 0.5}')], epoch="later")
+    assert rig.counts() == expected | {"m/key": expected["m/key"] + 1}
 
 
 def test_a_newer_version_is_refused_by_name():

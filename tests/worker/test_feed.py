@@ -42,7 +42,7 @@ def test_a_lagging_partition_is_fetched_at_once_unless_it_did_not_answer(
     monkeypatch, asked, lingers
 ):
     busy, lagging, sleeps = Cursor(0, None), Cursor(0, None), []
-    lagging.lag = 100
+    lagging.lag, sleep = 100, asyncio.sleep
 
     async def fetch(wanted):
         return {
@@ -51,12 +51,13 @@ def test_a_lagging_partition_is_fetched_at_once_unless_it_did_not_answer(
 
     async def note(*seconds):
         sleeps.extend(seconds)
+        await sleep(*seconds or [0])
 
     def readers():
         return {BUSY: busy} | ({LAGGING: lagging} if asked or busy.fetched else {})
 
     async def two_deliveries():
-        feed = deliveries(SimpleNamespace(fetch_lazily=fetch), readers, note)
+        feed = deliveries(SimpleNamespace(fetch_lazily=fetch), readers, note, 5)
         await anext(feed)
         await anext(feed)
 
@@ -81,12 +82,12 @@ def test_a_backlog_is_inflated_as_it_is_taken_and_holds_up_no_other_topic():
 
     async def take():
         feed = deliveries(
-            SimpleNamespace(fetch_lazily=fetch), cursors.copy, lambda: asyncio.sleep(0)
+            SimpleNamespace(fetch_lazily=fetch), cursors.copy, lambda: asyncio.sleep(0), 5
         )
         for taken in range(9):
             assert len(inflated) == taken
             await anext(feed)
 
     asyncio.run(take())
-    assert inflated == [BUSY, BUSY, routed, BUSY, LAGGING, routed, LAGGING, LAGGING, routed]
+    assert inflated == [routed, BUSY, BUSY, routed, BUSY, LAGGING, routed, LAGGING, LAGGING]
     assert asked == [BUSY, LAGGING, routed, routed, routed]

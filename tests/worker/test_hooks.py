@@ -22,7 +22,7 @@ from stream_app.worker import hooks
         hooks._Listener,
         hooks.Tables,
         hooks.Store,
-        hooks.Table,
+        hooks.StateTable,
     ],
 )
 def test_each_override_still_overrides_something_of_the_same_shape(ours):

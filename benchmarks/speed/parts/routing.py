@@ -16,8 +16,8 @@ from benchmarks.speed.stage import Failed, Stage, on_contender_core
 from benchmarks.speed.timing import cpu_seconds
 from benchmarks.speed.traffic import PARTITIONS, key_name
 from stream_app.config import model_settings
-from stream_app.engine import Model, fields_of
-from stream_app.engine.router import Router
+from stream_app.engine import Model, Plan
+from stream_app.engine.router import Router, Unrouted
 from stream_app.formats.encodings import Encodings
 from stream_app.formats.records import Records
 from stream_app.formats.typed.schema import Document, parse_schema
@@ -94,13 +94,13 @@ def routing(stage: Stage) -> Iterator[Finding]:
     for form in _FORMS:
         stage.say(form.name)
         settings = model_settings(**MODELS["regression"].table | (form.settings or {}))
-        router = Router([(Model(settings), fields_of(settings))], PARTITIONS, encodings)
+        router = Router(Plan.of([Model(settings)]), PARTITIONS, encodings)
         xs, ys = (columns[name].reshape(-1, form.rows).squeeze().tolist() for name in "xy")
         messages = [
             (key_name(i % form.keys).encode(), form.encode(form.change(i, {"x": x, "y": y})))
             for i, (x, y) in enumerate(zip(xs, ys, strict=True))
         ]
-        route = partial(router.route, Records.of(messages), "", {0: 0})
+        route = partial(router.route, [Unrouted(Records.of(messages), 0, "", {0: 0})])
         if (kept := route().kept.total()) != _OBSERVATIONS:
             raise Failed(f"{form.name}: {kept} observations were routed")
         with on_contender_core():

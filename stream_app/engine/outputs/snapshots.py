@@ -1,0 +1,182 @@
+"""Snapshots for the estimates topic, within a budget.
+
+A key's first snapshot and a change in its alarm never wait, and no change waits past the deadline.
+Beyond those, a shard has an allowance, which goes to the keys that changed most.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import estimators
+from stream_app.config import ModelSettings, Settings
+from stream_app.engine.outputs.output import Needs, Write
+from stream_app.formats.columns import Floats
+from stream_app.wire.rows import KeyRows
+from stream_app.wire.snapshot import Snapshot, encode_snapshot
+from stream_app.wire.stored import Summary
+
+if TYPE_CHECKING:
+    from stream_app.engine.curve import Curve
+    from stream_app.engine.model import Model
+
+# These cost about as much to route as a snapshot does to make, so they earn one.
+ROWS_FOR_A_SNAPSHOT = 1000
+PRECISION = 1e-7  # of a curve's range
+
+
+@dataclass(slots=True)
+class _Change:
+    since: float
+    rows: int
+
+
+class Snapshots:
+    def __init__(self, settings: Settings, summaries: Mapping[bytes, Summary], now: float) -> None:
+        self._settings = settings.snapshots
+        self._summaries = summaries
+        # Oldest first. Nobody knows how long the last owner's have waited, so they go at once.
+        self._waiting: dict[bytes, _Change] = {}
+        self._chosen = {
+            key: now for key, summary in summaries.items() if summary.n > summary.published
+        }
+        self._allowance = math.inf
+        self._deleted: set[bytes] = set()  # in this checkpoint
+        self._chosen_at = self._heard_at = now
+        self._new_rows = 0
+
+    @staticmethod
+    def needs(model: ModelSettings) -> Needs:
+        return Needs()
+
+    @property
+    def waiting_since(self) -> float | None:
+        oldest = (change.since for change in islice(self._waiting.values(), 1))
+        return min((*oldest, *self._chosen.values()), default=None)
+
+    def note(self, key: bytes, model: "Model", rows: KeyRows, arrived: float) -> bool:
+        self._new_rows += len(rows.values)
+        if change := self._waiting.get(key):
+            change.rows += len(rows.values)
+        elif key in self._summaries and key not in self._chosen and key not in self._deleted:
+            self._waiting[key] = _Change(arrived, len(rows.values))
+        else:
+            self._chosen.setdefault(key, arrived)
+        return model.has_alarm
+
+    def choose(self, now: float, share: float) -> Iterable[bytes]:
+        self._deleted.clear()
+        count = min(self._afford(now, share), len(self._waiting))
+        self._allowance -= count
+        for key in heapq.nlargest(count, self._waiting, self._movement):
+            self._chosen[key] = self._waiting.pop(key).since
+        for key in list(islice(self._waiting, self._falling_due(now))):
+            self._chosen[key] = self._waiting.pop(key).since
+        return list(self._chosen)
+
+    def write(self, key: bytes, curve: "Curve", summary: Summary) -> list[Write]:
+        if key not in self._chosen and not (
+            key in self._waiting and curve.model.has_alarm and curve.alarm() != summary.alarm
+        ):
+            return []
+        own_points = "at" in curve.model.settings.keywords
+        snapshot = curve.message(_rounded(curve.estimator.snapshot(), own_points))
+        _summarise(snapshot, summary)
+        self.drop(key, deleted=False)
+        return [Write("estimates", key, encode_snapshot(snapshot))]
+
+    def drop(self, key: bytes, deleted: bool) -> list[Write]:
+        self._chosen.pop(key, None)
+        self._waiting.pop(key, None)
+        if not deleted:
+            return []
+        self._deleted.add(key)
+        return [Write("estimates", key, None)]
+
+    def _afford(self, now: float, share: float) -> int:
+        """How many keys the allowance covers now. It saves up to one snapshot for each key."""
+        settings = self._settings
+        intervals = max(now - self._chosen_at, 0) / settings.every_seconds
+        self._chosen_at, rows, self._new_rows = now, self._new_rows, 0
+        self._heard_at = now if rows else self._heard_at
+        if share == math.inf:
+            return len(self._waiting)
+        earned = settings.per_interval * share * intervals + rows / ROWS_FOR_A_SNAPSHOT
+        self._allowance = min(self._allowance, len(self._summaries)) + earned
+        # When the stream has stopped, waiting saves nothing. But it may only have paused, so the
+        # allowance is overdrawn, and must be paid back before the next time.
+        if now - self._heard_at > settings.every_seconds / 2 and self._allowance >= 0:
+            return len(self._waiting)
+        return max(int(self._allowance), 0)
+
+    def _movement(self, key: bytes) -> float:
+        """By how many standard errors, in proportion, the new rows can have moved the curve."""
+        rows, summary = self._waiting[key].rows, self._summaries[key]
+        return rows / math.sqrt(summary.published + rows)
+
+    def _falling_due(self, now: float) -> int:
+        """How many of the oldest must go now, if later checkpoints are to do no more than a part.
+
+        Half an interval is left for the rows' way here, and for a late checkpoint.
+        """
+        settings = self._settings
+        turns = settings.max_wait_seconds / settings.every_seconds - 0.5
+        part = math.ceil(len(self._summaries) / max(math.floor(turns), 1))
+        ages = now - np.array([change.since for change in self._waiting.values()])
+        later_turns = np.floor(turns - ages / settings.every_seconds).clip(0)
+        return int(np.max(np.arange(1, len(ages) + 1) - part * later_turns, initial=0))
+
+
+def _summarise(snapshot: Snapshot, summary: Summary) -> None:
+    summary.published = snapshot.n
+    summary.mse, summary.cmse, summary.cmse_basis = snapshot.mse, snapshot.cmse, snapshot.cmse_basis
+    summary.quantiles = snapshot.quantiles
+    summary.drift = snapshot.drift.score if snapshot.drift else None
+    summary.alarm = bool(snapshot.drift and snapshot.drift.alarm)
+    summary.set_aside = snapshot.set_aside
+    summary.set_aside_values = tuple(snapshot.set_aside_values)
+
+
+def _rounded(found: estimators.Snapshot, own_points: bool) -> estimators.Snapshot:
+    """Without the digits past PRECISION, which are half the bytes. A user's points stay exact."""
+    if not len(found.points):
+        return found
+    digits = _digits(_range(found.estimate))
+    series = {name: _round(getattr(found, name), digits) for name in ("estimate", "lower", "upper")}
+    found = replace(found, **series)  # type: ignore[arg-type]
+    if found.residual_sd is not None:
+        found.residual_sd = _round(found.residual_sd, digits[:1])
+    if found.drift:
+        found.drift = replace(found.drift, recent=_round(found.drift.recent, digits))
+    if not own_points:
+        points = _round(found.points, _digits(_range(found.points)))
+        # A grid that follows a long tail may be finer than that in its body.
+        if points.ndim > 1 or (points[1:] > points[:-1]).all():
+            found.points = points
+    return found
+
+
+def _range(values: Floats) -> list[float]:
+    """Of each column, where there is data."""
+    columns = values.reshape(len(values), -1)
+    ranges: list[float] = (np.fmax.reduce(columns) - np.fmin.reduce(columns)).tolist()
+    return ranges
+
+
+def _digits(ranges: list[float]) -> list[int | None]:
+    """The decimal places to keep. None keeps all, where there is no range to go by."""
+    return [
+        -math.floor(math.log10(each * PRECISION)) if 1e-100 < each < 1e100 else None
+        for each in ranges
+    ]
+
+
+def _round(values: Floats, digits: list[int | None]) -> Floats:
+    if values.ndim > 1:
+        return np.column_stack([_round(values[:, at], [each]) for at, each in enumerate(digits)])
+    return values if digits[0] is None else values.round(digits[0])

@@ -1,0 +1,155 @@
+"""The owner of one shard: recovery, then checkpoint after checkpoint.
+
+A checkpoint is one Kafka transaction of states, journal, outputs and progress, so they always
+agree. Opening a shard takes over its transactional id, after which the broker refuses any earlier
+owner. After a failure the owner forgets everything and opens again.
+"""
+
+import asyncio
+import logging
+import time
+from typing import NoReturn
+
+from aiokafka import AIOKafkaProducer
+
+from stream_app.engine.checkpoint import Checkpoint
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.pace import Clocks
+from stream_app.engine.shard import Shard
+from stream_app.errors import UserError
+from stream_app.kafka import connection
+from stream_app.worker.context import Context
+from stream_app.worker.feed import Cursor, Delivery
+from stream_app.worker.store import DamagedStore, ShardStore
+from stream_app.worker.transaction import Transaction, take_over
+
+log = logging.getLogger(__name__)
+
+_REBUILDS = 3
+_CLOCKS = Clocks(time.time, time.thread_time)
+
+
+class Owner:
+    def __init__(self, context: Context, number: int, store: ShardStore) -> None:
+        self._context = context
+        self._kafka = context.settings.kafka
+        self.number = number
+        self.store = store
+        # Both are None until it has recovered.
+        self.shard: Shard | None = None
+        self.cursor: Cursor | None = None
+        self._caught_up_at = 0  # a routed offset
+        self._is_new = False  # it has yet to checkpoint any rows
+        self._lost = False
+
+    async def run(self) -> NoReturn:
+        rebuilds = 0
+        while True:
+            try:
+                await self._own()
+            except connection.PASSING as error:
+                connection.raise_if_refused(error, f"a checkpoint of shard {self.number}")
+                log.warning("Shard %d starts over: %s", self.number, connection.describe(error))
+                self._context.metrics.checkpoint_failures.inc()
+                await asyncio.sleep(1)
+            except DamagedStore as error:
+                if (rebuilds := rebuilds + 1) > _REBUILDS:
+                    raise UserError(f"The disk keeps damaging {error}. Nothing is lost.") from None
+                log.warning("Rebuilding shard %d from its changelog: %s", self.number, error)
+                self.store.wipe()
+
+    def accept(self, delivery: Delivery) -> None:
+        if not (self.shard and self.cursor and delivery.admit(self.cursor)):
+            return
+        self.cursor.position = delivery.batch.end
+        self._context.count_accepted(self.shard.accept(delivery.batch.records, delivery.batch.end))
+        if self._is_new and self.cursor.position >= self._caught_up_at:
+            self._is_new = False
+            self._context.pacer.wake(self.number)  # its keys have waited through the handover
+
+    async def _own(self) -> None:
+        context, producer = self._context, await take_over(self._kafka, self.number)
+        try:
+            shard = context.shards[self.number] = await self._recover()
+            while not self._lost:
+                if self._is_due(shard):
+                    await self._checkpoint(shard, producer)
+                await context.pacer.tick(self.number, at_once=shard.unfinished)
+        finally:
+            self.shard = self.cursor = None
+            context.shards.pop(self.number, None)
+            self.store.close()
+            await connection.discard(producer)
+
+    async def _recover(self) -> Shard:
+        started, context, number = time.monotonic(), self._context, self.number
+        cluster = context.cluster
+        end = (await cluster.offsets(self._kafka.changelog, [number], end=True))[number]
+        self.store.open(end)
+        await self._follow_changelog(end)
+        progress = self.store.progress()
+        first, last = await cluster.span(self._kafka.routed, number)
+        if not first <= progress.offset <= last:
+            if end != (await cluster.offsets(self._kafka.changelog, [number], end=True))[number]:
+                raise ConnectionError("another worker has taken the shard over")
+            raise UserError(
+                f'Shard {number} needs "{self._kafka.routed}" from offset {progress.offset}, but it'
+                f" runs from {first} to {last}: it or the changelog lost records."
+                " Start again with a new kafka.id."
+            )
+        await context.refresh_models()
+        async with context.pacer.alone():
+            ledger = Ledger(self.store.read, self.store.summaries())
+            ledger.recover(self.store.pages(), context.models)
+        self.shard = Shard(context.settings, ledger, progress, _CLOCKS)
+        self._caught_up_at, self._is_new, self._lost = last, True, False
+        self.cursor = Cursor(progress.offset, lambda: setattr(self, "_lost", True))
+        context.metrics.recovery_seconds.observe(time.monotonic() - started)
+        return self.shard
+
+    async def _follow_changelog(self, end: int) -> None:
+        changelog = self._kafka.changelog
+        async for records, _, reached, *_ in self._context.cluster.read(
+            changelog, self.number, self.store.offset, end
+        ):
+            entries = ((records.key(at) or b"", records.value(at)) for at in range(records.size))
+            self.store.write(entries, reached)
+
+    def _is_due(self, shard: Shard) -> bool:
+        # Readers of uncommitted records may have seen the last owner's aborted snapshots. Catching
+        # up first keeps `n` from going back even for them.
+        context = self._context
+        if shard.inbox.end < self._caught_up_at and not context.pacer.is_hurried(self.number):
+            return False
+        return shard.has_work(context.models, context.expiry(self.number))
+
+    async def _checkpoint(self, shard: Shard, producer: AIOKafkaProducer) -> None:
+        context = self._context
+        # 1. Have the shard make its writes, and send them as they come.
+        async with context.pacer.turn(self.number):
+            started = time.monotonic()
+            while shard.inbox.newest_generation >= context.models_offset:
+                await context.refresh_models()
+            share, expiry = context.share_of(shard), context.expiry(self.number)
+            checkpoint = shard.checkpoint(context.models, share, expiry)
+            partitions = context.catalog_topic.binding.snapshot_partitions
+            transaction = Transaction(producer, self._kafka, self.number, partitions)
+            async for writes in context.pacer.slices(checkpoint.steps()):
+                await transaction.send(writes)
+        if transaction.has_begun:
+            # 2. Commit them. Now the checkpoint has happened, whatever becomes of us.
+            end = await transaction.commit()
+            # 3. Only now write RocksDB.
+            if transaction.entries is None:
+                await self._follow_changelog(end)
+            else:
+                self.store.write(transaction.entries, end)
+            self._report(shard, checkpoint, time.monotonic() - started)
+        # 4. Show it to queries. The routed records may now be committed and purged.
+        shard.commit(checkpoint)
+
+    def _report(self, shard: Shard, checkpoint: Checkpoint, seconds: float) -> None:
+        before = shard.ledger.summaries
+        changes = [(before.get(key), after) for key, after in checkpoint.summaries.items() if after]
+        self._context.metrics.count_checkpoint(changes, checkpoint.refused, seconds)
+        self._context.notices.tell_checkpoint(changes, checkpoint.refused, checkpoint.faults)

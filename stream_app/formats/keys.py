@@ -91,7 +91,7 @@ def _untyped(key: bytes) -> object:
     if len(key) in _INTEGER_BYTES and _CONTROL.search(key):
         detail = f'{_hex(key)} may be the integer {_integer(key)}; {_IF_INTEGERS}, or else "text"'
         raise Unusable(Reason.AMBIGUOUS_KEY, detail)
-    if '"payload"' in text and (envelope := connect.unwrap(key)):
+    if '"payload"' in text and len(key) <= _MOST_BYTES and (envelope := connect.unwrap(key)):
         return connect.parse(envelope.schema).whole(envelope.payload, b"")
     return text
 

@@ -1,10 +1,12 @@
 """Every format through one worker. Confluent's own serializers write the records."""
 
 import json
+import os
 import subprocess
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pytest
 from confluent_kafka import schema_registry as confluent
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -27,7 +29,8 @@ message Reading {
   message Wind { double speed = 1; }
   Wind wind = 1; double power = 2; google.protobuf.Timestamp at = 3;
 }"""
-JSON_SCHEMA = {"title": "Reading", "type": "object", "properties": {"power": {"type": "number"}}}
+DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+JSON_SCHEMA = DRAFT | {"type": "object", "properties": {"power": {"type": "number"}}}
 FRAMINGS = {
     "prefix": confluent.prefix_schema_id_serializer,
     "header": confluent.header_schema_id_serializer,
@@ -63,7 +66,7 @@ def serializers(url, framing):
             lambda row, context: write_value(Reading(**row), context),
         ],
         "json-schema": [
-            JSONSerializer('{"type": "string"}', client, conf=conf),
+            JSONSerializer(json.dumps(DRAFT | {"type": "string"}), client, conf=conf),
             JSONSerializer(json.dumps(JSON_SCHEMA), client, as_json, conf),
         ],
     }
@@ -77,10 +80,11 @@ def send_every_format(deployment, url, framings=FRAMINGS):
     for framing in framings:
         for name, (write_key, write_value) in serializers(url, framing).items():
             keys.append(f"{name} by {framing}")
+            subject = topic if name == "avro" else f"{topic}-{name}"  # each holds one format
             for row in readings():
                 headers = [("trace", b"1")]
-                key = write_key(keys[-1], SerializationContext(topic, MessageField.KEY, headers))
-                value = write_value(row, SerializationContext(topic, MessageField.VALUE, headers))
+                key = write_key(keys[-1], SerializationContext(subject, MessageField.KEY, headers))
+                value = write_value(row, SerializationContext(subject, MessageField.VALUE, headers))
                 producer.produce(topic, value, key, 0, headers=headers)
     assert producer.flush(60) == 0
     return keys
@@ -128,3 +132,15 @@ def test_every_format_gives_jsons_curve_through_strays_and_an_outage(deploy):
         assert 'Model "m" takes 1,600 of 1,600 rows, under 8 keys (' in report
         assert "would make 1 dead letter (unknown_schema)" in report
         assert 'reads field "powr", but the records have "wind.speed", "power", "at"' in report
+
+
+@pytest.mark.skipif("REGISTRY_URL" not in os.environ, reason="REGISTRY_URL names no real registry")
+def test_the_same_through_a_real_registry(deploy):
+    url = os.environ["REGISTRY_URL"]
+    deployment = deploy([MODEL], partitions=1, registry={"url": url})
+    deployment.produce([("stray", frame(2**31 - 1))])
+    keys = send_every_format(deployment, url, ["prefix"])  # not every registry has GUIDs
+    deployment.start_worker()
+    assert_curves_agree(deployment, keys)
+    (letter,) = deployment.dead_letters()
+    assert ("reason", b"unknown_schema") in letter.headers()

@@ -118,6 +118,8 @@ FREE = record("VariableScaleDecimal", scale="int", value="bytes")
         (logical("long", "local-timestamp-millis"), 36 * 3600_000, BERLIN_NOON),
         (logical("long", "time-micros"), 2_500_000, 2.5),
         (logical("long", "of-our-own"), 7, 7),
+        (logical("string", "decimal", precision=4, scale=0), "1234", 1234),
+        (logical("string", "date"), "1970-01-02", 23 * 3600),
         (connect("long", "io.debezium.time.MicroTimestamp"), 36 * 3600_000_000, BERLIN_NOON),
         (connect("int", "io.debezium.time.Date"), 1, 23 * 3600),
         (connect("long", "io.debezium.time.NanoTime"), 10**9, 1),
@@ -171,7 +173,7 @@ def holding(items):
 @pytest.mark.parametrize(
     ("schema", "datum", "reason", "detail"),
     [
-        (POINT, b"\1\2", "invalid_avro", "EOFError"),
+        (POINT, b"\1\2", "invalid_avro", "ends before"),
         (POINT, bytes(9), "invalid_avro", "1 bytes follow"),
         (record("R", x="string"), HUGE, "invalid_avro", ""),
         (record("R", x="string"), b"\x01abc", "invalid_avro", ""),

@@ -132,6 +132,7 @@ def test_json_schema_gives_connects_types_by_title(registry):
     row = {
         "power": nullable({"title": DECIMAL, "connect.parameters": {"scale": "2"}}),
         "free": nullable({"type": "object", "title": "io.debezium.data.VariableScaleDecimal"}),
+        "zoned": {"type": "string", "title": "date"},  # a title that is only a title
         "day": {"type": "integer", "title": "io.debezium.time.Date"},
         "seen": nullable({"type": "integer", "title": "io.debezium.time.Timestamp"}),
         "fine": {"type": "integer", "title": "io.debezium.time.MicroTimestamp"},

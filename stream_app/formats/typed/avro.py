@@ -20,7 +20,7 @@ from stream_app.formats.columns import Fields, Values
 from stream_app.formats.limits import MAX_NESTING, MAX_VALUES, Reason, Unusable
 from stream_app.formats.objects import reach
 from stream_app.formats.records import Records
-from stream_app.formats.typed.logical import conversion
+from stream_app.formats.typed.logical import avro_conversion, connect_conversion
 from stream_app.formats.typed.schema import Document, cause, one_by_one
 
 _RECORD_VALUES = 8  # what a dict costs, in values
@@ -98,6 +98,8 @@ class AvroSchema:
             too_deep = self._recursive and _is_too_deep(datum)
         except RecursionError:
             too_deep = True
+        except EOFError:
+            raise Unusable(Reason.INVALID_AVRO, "the record ends before its datum does") from None
         except Exception as error:  # likewise for malformed data
             raise Unusable(Reason.INVALID_AVRO, cause(error)) from None
         if too_deep:
@@ -125,7 +127,7 @@ def _structure(shape: Any, wanted: Container[str] | None, is_read: bool, depth: 
             inner = _structure(field["type"], wanted, reads, depth + 1)
             kept["fields"].append({"name": field["name"], "type": inner})
     if is_read or "name" in shape:  # a named type may be used again, in a field that is read
-        convert = conversion(shape.get("logicalType"), shape) or conversion(
+        convert = avro_conversion(shape) or connect_conversion(
             shape.get("connect.name"), shape.get("connect.parameters")
         )
         if convert:

@@ -7,7 +7,7 @@ import msgspec
 
 from stream_app.formats.limits import Unusable
 from stream_app.formats.objects import require_shallow
-from stream_app.formats.typed.logical import Conversion, conversion
+from stream_app.formats.typed.logical import Conversion, connect_conversion
 from stream_app.formats.typed.typed_json import TypedJson, step_into
 
 
@@ -51,6 +51,7 @@ class ConnectSchema(TypedJson):
     def __init__(self, declared: Any) -> None:
         super().__init__()
         self._declared = declared
+        self._by_struct: dict[int, dict[str, Any]] = {}
 
     def conversion(self, path: str) -> Conversion | None:
         shape = self._declared
@@ -58,14 +59,16 @@ class ConnectSchema(TypedJson):
             if shape.get("type") == "array":
                 shape = shape.get("items")
             elif not path:
-                return conversion(shape.get("name"), shape.get("parameters"))
+                return connect_conversion(shape.get("name"), shape.get("parameters"))
             elif shape.get("type") == "map":
                 shape, path = shape.get("values"), path.partition(".")[2]
             else:
-                shape, path = step_into(_by_name(shape.get("fields")), path)
+                shape, path = step_into(self._members(shape), path)
         return None
 
-
-def _by_name(fields: object) -> dict[str, Any]:
-    listed = fields if isinstance(fields, list) else []
-    return {str(field.get("field")): field for field in listed if isinstance(field, dict)}
+    def _members(self, struct: dict[str, Any]) -> dict[str, Any]:
+        if id(struct) not in self._by_struct:
+            fields = struct["fields"] if isinstance(struct.get("fields"), list) else []
+            named = {str(each.get("field")): each for each in fields if isinstance(each, dict)}
+            self._by_struct[id(struct)] = named
+        return self._by_struct[id(struct)]

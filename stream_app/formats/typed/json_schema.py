@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stream_app.formats.limits import Reason, Unusable
-from stream_app.formats.typed.logical import Conversion, conversion
+from stream_app.formats.typed.logical import Conversion, connect_conversion
 from stream_app.formats.typed.schema import Document, cause
 from stream_app.formats.typed.typed_json import TypedJson, step_into
 
@@ -28,11 +28,11 @@ class JsonSchema(TypedJson):
 
     def conversion(self, path: str) -> Conversion | None:
         named = [(each.get("title"), each.get("connect.parameters")) for each in self._at(path)]
-        logical = [each for each in named if conversion(*each)]
+        logical = [each for each in named if connect_conversion(*each)]
         if any(each != logical[0] for each in logical):
             fault = Unusable(Reason.WRONG_TYPE, "its schema gives it several logical types")
             return lambda value: None if value is None else fault
-        return conversion(*logical[0]) if logical else None
+        return connect_conversion(*logical[0]) if logical else None
 
     def _at(self, path: str) -> Iterator[dict[str, Any]]:
         """Every schema that may describe the field, or its items."""

@@ -21,18 +21,22 @@ Conversion = Callable[[Any], object]
 MAX_DECIMAL_BYTES = 128  # 308 digits, as many as a float holds
 
 _EPOCH = datetime(1970, 1, 1)
-_SECOND, _MILLI, _MICRO, _NANO = 1, 10**3, 10**6, 10**9  # how many make a second
 _DAY_SECONDS = 86_400
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
 
-def conversion(name: object, parameters: object = None) -> Conversion | None:
-    """The conversion for a name of Avro, Connect or Debezium. A decimal has a `scale` parameter."""
-    if name in ("decimal", f"{_CONNECT}Decimal"):
-        scale = parameters.get("scale", 0) if isinstance(parameters, Mapping) else 0
-        return guarded(partial(decimal, scale=scale), "a decimal")
-    return _BY_NAME.get(name) if isinstance(name, str) else None
+def avro_conversion(shape: Mapping[str, Any]) -> Conversion | None:
+    """For an Avro type. A logical type is ignored on a type that it is not defined for."""
+    name = str(shape.get("logicalType"))
+    if shape["type"] not in _AVRO_BASES.get(name, ("long",)):
+        return None
+    return _decimal_of(shape) if name == "decimal" else _AVRO.get(name)
+
+
+def connect_conversion(name: object, parameters: object) -> Conversion | None:
+    """For a type of Connect or Debezium, however the converter wrote its name down."""
+    return _decimal_of(parameters) if name == f"{_CONNECT}Decimal" else _NAMED.get(str(name))
 
 
 def guarded(convert: Conversion, what: str) -> Conversion:
@@ -62,7 +66,7 @@ def decimal(unscaled: bytes | str | float, scale: int | str) -> object:
 def moment(epoch: datetime, per_second: int, count: int | float) -> datetime:
     """Past the calendar's ends, where databases put "infinity", it is the first or last day."""
     try:
-        return epoch + timedelta(0, 0, int(count) * _MICRO // per_second)
+        return epoch + timedelta(0, 0, int(count) * 1_000_000 // per_second)
     except OverflowError:
         return datetime(*(9999, 12, 31) if count > 0 else (1, 1, 1), tzinfo=epoch.tzinfo)
 
@@ -72,7 +76,7 @@ _local_moment = partial(moment, _EPOCH)  # a wall clock's reading, in the model'
 
 
 def _day(days: int | float) -> date:
-    return _local_moment(_SECOND, int(days) * _DAY_SECONDS).date()
+    return _local_moment(1, int(days) * _DAY_SECONDS).date()
 
 
 def _seconds(per_second: int, count: int | float) -> float:
@@ -86,30 +90,41 @@ def _uuid(written: str | bytes) -> object:
     return written
 
 
-def _by_name() -> dict[str, Conversion]:
-    days = ("date", f"{_CONNECT}Date", f"{_DEBEZIUM}Date")
-    table = dict.fromkeys(days, guarded(_day, "a date"))
-    for avro, debezium, unit in (
-        ("millis", "", _MILLI),
-        ("micros", "Micro", _MICRO),
-        ("nanos", "Nano", _NANO),
-    ):
-        local = guarded(partial(_local_moment, unit), "a timestamp")
-        seconds = guarded(partial(_seconds, unit), "a length of time")
-        table |= {
-            f"timestamp-{avro}": guarded(partial(utc_moment, unit), "a timestamp"),
-            f"local-timestamp-{avro}": local,
-            f"{_DEBEZIUM}{debezium}Timestamp": local,
-            f"time-{avro}": seconds,
-            f"{_DEBEZIUM}{debezium}Time": seconds,
-            f"{_DEBEZIUM}{debezium}Duration": seconds,
-        }
-    return table | {
-        f"{_CONNECT}Timestamp": table["timestamp-millis"],
-        f"{_CONNECT}Time": table["time-millis"],
-        VARIABLE_DECIMAL: guarded(lambda own: decimal(own["value"], own["scale"]), "a decimal"),
-        "uuid": guarded(_uuid, "a UUID"),
-    }
+def _decimal_of(parameters: object) -> Conversion:
+    scale = parameters.get("scale", 0) if isinstance(parameters, Mapping) else 0
+    return guarded(partial(decimal, scale=scale), "a decimal")
 
 
-_BY_NAME = _by_name()
+def _in_each_unit(name: str, convert: Callable[[int, Any], object]) -> dict[str, Conversion]:
+    units = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
+    return {f"{name}-{u}": guarded(partial(convert, n), "a time") for u, n in units.items()}
+
+
+_AVRO = {
+    "date": guarded(_day, "a date"),
+    "uuid": guarded(_uuid, "a UUID"),
+    **_in_each_unit("time", _seconds),
+    **_in_each_unit("timestamp", utc_moment),
+    **_in_each_unit("local-timestamp", _local_moment),
+}
+_AVRO_BASES = {  # of those that are not on a long
+    "decimal": ("bytes", "fixed"),
+    "uuid": ("string", "fixed"),
+    "date": ("int",),
+    "time-millis": ("int",),
+}
+_NAMED = {
+    f"{_CONNECT}Date": _AVRO["date"],
+    f"{_CONNECT}Time": _AVRO["time-millis"],
+    f"{_CONNECT}Timestamp": _AVRO["timestamp-millis"],
+    f"{_DEBEZIUM}Date": _AVRO["date"],
+    f"{_DEBEZIUM}Time": _AVRO["time-millis"],
+    f"{_DEBEZIUM}MicroTime": _AVRO["time-micros"],
+    f"{_DEBEZIUM}NanoTime": _AVRO["time-nanos"],
+    f"{_DEBEZIUM}MicroDuration": _AVRO["time-micros"],
+    f"{_DEBEZIUM}NanoDuration": _AVRO["time-nanos"],
+    f"{_DEBEZIUM}Timestamp": _AVRO["local-timestamp-millis"],
+    f"{_DEBEZIUM}MicroTimestamp": _AVRO["local-timestamp-micros"],
+    f"{_DEBEZIUM}NanoTimestamp": _AVRO["local-timestamp-nanos"],
+    VARIABLE_DECIMAL: guarded(lambda own: decimal(own["value"], own["scale"]), "a decimal"),
+}

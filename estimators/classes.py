@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from estimators import intake
 from estimators.arrays import Floats
-from estimators.estimator import BUFFERED_VALUES, Estimator, Truth, read_settings
+from estimators.cmse import Truth
+from estimators.estimator import BUFFERED_VALUES, Estimator, read_settings
 from estimators.intake import LARGEST_FLOAT, NUMBER
 from estimators.method import Distribution
 from estimators.state import Reader, StateError

@@ -2,15 +2,21 @@
 
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from estimators.arrays import Floats
+from estimators.learner import Learner
+from estimators.method import CurveEstimate
 from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
+
+Truth = Callable[[Floats], ArrayLike]
 
 START = 50
 """The first count in the mean. Earlier estimates are undefined or wild, and would dominate it."""
@@ -20,9 +26,9 @@ GROWTH = 0.1
 _LAYOUT = struct.Struct("<qqdddd")
 
 
-def first_count(settings: Settings) -> int:
+def first_count(settings: EstimatorSettings) -> int:
     """Where the mean starts: at 1, as printed, for the paper's own density estimator."""
-    return 1 if settings.kind == "density" and settings.c is not None else START
+    return 1 if settings.is_density and settings.c is not None else START
 
 
 def squared_error(
@@ -109,3 +115,65 @@ class Measurements:
         require(0 <= loaded.last_n <= n < loaded.due, "CMSE counts")
         require(0 <= loaded.span < 2**62 and 0 <= loaded.weight < 2**62, "CMSE weights")
         return loaded
+
+
+class ErrorRecord:
+    """An estimator's MSE and CMSE: `measured` if it has a truth, and otherwise estimated."""
+
+    def __init__(self, settings: EstimatorSettings, truth: Truth | None) -> None:
+        self.truth = truth if settings.at is None else None
+        self.start = first_count(settings)
+        has_truth = self.truth is not None or settings.truth is not None
+        self.measured = Measurements(due=self.start) if has_truth else None
+
+    def restart(self, start: int, last_n: int) -> None:
+        """Begin the mean again at count `start`, with no measurement up to `last_n`."""
+        self.start = start
+        self.measured = self.measured and Measurements(start, last_n)
+
+    def measure(self, learner: Learner, n: int, decay: Floats) -> None:
+        """Count the rows that have brought the learner to `n`, and measure if that is due."""
+        if self.measured:
+            self.measured.count(decay)
+        if self.measured and n == self.measured.due:
+            mse = None
+            try:
+                mse = self._measured_mse(learner)
+            finally:  # The user's truth may raise.
+                self.measured.record(n, mse)
+
+    def errors(
+        self, learner: Learner | None, curve: CurveEstimate, n: int, half_life: float
+    ) -> tuple[float | None, float | None]:
+        """The MSE and the CMSE. `half_life` is in rows."""
+        if self.measured:
+            mse = self._measured_mse(learner) if learner else None
+            return mse, self.measured.mean(n, mse) if n >= self.start else None
+        mse = float(sum(term.size for term in curve.error))
+        if not (curve.error and math.isfinite(mse)):
+            return None, None
+        if n < self.start:
+            return mse, None
+        mean = sum(
+            float(size) * hindsight(float(rate), float(self.start), float(n), half_life)
+            for size, rate in curve.error
+        )
+        return mse, mean if math.isfinite(mean) else None
+
+    def true_values(self, settings: EstimatorSettings, points: Floats) -> Floats:
+        assert self.truth is not None
+        values = np.asarray(self.truth((points[:, 0] if settings.inputs == 1 else points).copy()))
+        shape = (len(points), *settings.value_shape)
+        if values.size != math.prod(shape):
+            raise ValueError(f"truth gave shape {values.shape} for {shape[0]} points; give {shape}")
+        return values.reshape(shape)
+
+    def _measured_mse(self, learner: Learner) -> float | None:
+        settings, reading = learner.settings, learner.reading()
+        if settings.at is not None and settings.truth is not None:
+            return squared_error(reading.predict(settings.at), settings.truth, None, False)
+        curve = reading.curve(None)
+        if not len(curve.points):
+            return None
+        truth = self.true_values(settings, curve.points)
+        return squared_error(curve.estimate, truth, curve.mass, settings.is_density)

@@ -4,14 +4,14 @@ from functools import lru_cache
 
 from estimators.method import Method
 from estimators.online import SumsAtPoints
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.smoothers.density import AutoDensity
 from estimators.smoothers.neighbors import Neighbors
 from estimators.smoothers.regression import AutoRegression
 
 
 @lru_cache(maxsize=256)
-def method_class(settings: Settings) -> type[Method]:
+def method_class(settings: EstimatorSettings) -> type[Method]:
     """The method for sized settings, or a ValueError that says what to set."""
     neighbors = settings.kind == "nearest-neighbor"
     if not neighbors and (settings.c is not None or settings.plugin or settings.inputs > 2):
@@ -28,6 +28,6 @@ def method_class(settings: Settings) -> type[Method]:
         if given:
             remedy = "leave it out" if neighbors else "give c as well, or leave it out"
             raise ValueError(f"{keyword} belongs to the recursion of Kong and Xia; {remedy}")
-    if settings.kind == "density":
+    if settings.is_density:
         return AutoDensity
     return Neighbors if neighbors else AutoRegression

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.columns import ColumnOrder
 from estimators.containers import as_floats
-from estimators.method import MAX_WEIGHT
+from estimators.method import MAX_WEIGHT, Observations
 from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 
 NUMBER = (float, int)
 LARGEST_FLOAT = sys.float_info.max
@@ -29,7 +30,48 @@ def all_finite(values: Floats) -> bool:
     return count == len(values)
 
 
-def plain_row(value: Any, width: int) -> list[float]:
+def observations(
+    settings: EstimatorSettings, order: ColumnOrder, x: Any, covariates: Any, y: Any, given: Any
+) -> tuple[Observations, ColumnOrder]:
+    """A batch with its `given` weights, and the order of its columns.
+
+    `covariates` and `y` are ignored where they do not apply.
+    """
+    name, inputs = "u" if settings.is_varying else "x", settings.inputs or settings.implied_inputs
+    if settings.is_density:
+        places = table(name, x, inputs)
+        y = np.zeros(len(places))
+    else:
+        y = table("y", y, 1).reshape(-1)
+        places = table(name, x, inputs, len(y))
+    order, others = order.checked("inputs", name, x, places.shape[1]), np.empty((len(y), 0))
+    if settings.is_varying:
+        others = table("x", covariates, settings.covariates, len(y))
+        order = order.checked("covariates", "x", covariates, others.shape[1])
+    return Observations(places, others, y, weights(given, len(y))), order
+
+
+def plain_observation(settings: EstimatorSettings, x: Any, covariates: Any, y: Any) -> list[float]:
+    """The values of one observation of plain numbers. Empty for anything else."""
+    row = _plain_row(x, settings.inputs)
+    if row and settings.covariates:
+        others = _plain_row(covariates, settings.covariates)
+        row = others and row + others
+    if row and not settings.is_density:
+        response = _plain_row(y, 1)
+        row = response and row + response
+    return row
+
+
+def from_plain(settings: EstimatorSettings, values: list[float]) -> Observations:
+    """The batch of some plain observations, which follow one another in one list."""
+    rows = np.zeros((len(values) // settings.values, settings.table_width))
+    rows[:, : settings.values] = np.array(values, np.float64).reshape(-1, settings.values)
+    rows[:, -1] = 1.0
+    return Observations.from_table(rows, settings.inputs)
+
+
+def _plain_row(value: Any, width: int) -> list[float]:
     """`width` finite Python numbers as a list. Empty for anything else, which needs checking."""
     row = list(value) if type(value) in (list, tuple) and len(value) == width else [value]
     for number in row:
@@ -111,7 +153,7 @@ def weights(values: Any, count: int) -> Floats:
     return array
 
 
-def wrapped(settings: Settings, x: Floats) -> Floats:
+def wrapped(settings: EstimatorSettings, x: Floats) -> Floats:
     """The (n, inputs) values with each circular input brought into its one period."""
     if not settings.confined:
         return x
@@ -122,8 +164,3 @@ def wrapped(settings: Settings, x: Floats) -> Floats:
         turned[~(turned < high)] = low
         x[:, index] = np.where((values >= low) & (values < high), values, turned)
     return x
-
-
-def inside(settings: Settings, x: Floats) -> np.ndarray:
-    """Which of the (n, inputs) values are within the bounds."""
-    return np.all((x >= settings.lower) & (x <= settings.upper), axis=1)

@@ -1,4 +1,4 @@
-"""From a user's keywords to checked `Settings`, and those to bytes and back."""
+"""From a user's keywords to checked `EstimatorSettings`, and those to bytes and back."""
 
 import json
 import math
@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from estimators.arrays import Floats
 from estimators.numerics.kernels import KERNELS
-from estimators.settings import Kind, Settings
+from estimators.settings import EstimatorSettings, Kind
 from estimators.state import MAX_STATE_BYTES, StateError
 
-DRIFT_WINDOW = 3000
+DRIFT_WINDOW, DRIFTS = 3000, (256, 32768)
+"""The window of `drift=True`, and the shortest and longest that may be given."""
 MIN_BUDGET, MAX_BUDGET = 4096, 6_000_000
 LARGEST = 1e150
 """The limit of a bandwidth, a point or a period, and of its reciprocal: squares stay finite."""
@@ -46,7 +47,7 @@ class Keywords(TypedDict, total=False):
     drift: bool | int
 
 
-def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> Settings:
+def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> EstimatorSettings:
     """Check the keywords. A callable `truth` is kept only as its values at `at`."""
     given: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
     for name in given.keys() - Keywords.__annotations__.keys():
@@ -62,21 +63,24 @@ def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> Settings:
     if "beta" in given and "half_life" in given:
         raise ValueError("beta and half_life both set the weights of past rows; give only one")
 
+    def checked(name: str, check: Callable[..., Any], *arguments: Any) -> Any:
+        return check(name, given[name], *arguments) if name in given else None
+
     plugin = isinstance(given.get("c"), str) and given["c"] == "plugin"
-    at = _points(given.get("at"))
+    at = checked("at", _points)
     lower, upper, period = _support(given.get("bounds"), given.get("period"))
     half_life, timed = _half_life(given.get("half_life"))
     drift = given.get("drift", False)
-    return Settings(
+    return EstimatorSettings(
         kind=kind,
-        c=None if plugin else _constants(given.get("c")),
+        c=None if plugin else checked("c", _constants),
         plugin=plugin,
-        alpha=_number("alpha", given.get("alpha"), 0, 1),
-        degree=_whole("degree", given.get("degree"), 0, 3),
+        alpha=checked("alpha", _number, 0, 1),
+        degree=checked("degree", _whole, 0, 3),
         scaled=scaled,
         kernel=kernel,
-        beta=_beta(given.get("beta")),
-        theta=_theta(given.get("theta")),
+        beta=checked("beta", _beta),
+        theta=checked("theta", _theta),
         at=at,
         truth=_truth(kind, given.get("truth"), at),
         lower=lower,
@@ -84,14 +88,12 @@ def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> Settings:
         period=period,
         half_life=half_life,
         timed=timed,
-        budget=_whole("budget", given.get("budget"), MIN_BUDGET, MAX_BUDGET),
-        drift=DRIFT_WINDOW * drift
-        if isinstance(drift, bool)
-        else _whole("drift", drift, 256, 32768) or 0,
+        budget=checked("budget", _whole, MIN_BUDGET, MAX_BUDGET),
+        drift=DRIFT_WINDOW * drift if isinstance(drift, bool) else _whole("drift", drift, *DRIFTS),
     )
 
 
-def describe(settings: Settings) -> dict[str, Any]:
+def describe(settings: EstimatorSettings) -> dict[str, Any]:
     """The keywords that give these settings, as JSON values, without `at` and `truth`."""
     ends = np.column_stack([settings.lower, settings.upper])
     keywords = {
@@ -114,7 +116,7 @@ def describe(settings: Settings) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=256)
-def encode(settings: Settings) -> bytes:
+def encode(settings: EstimatorSettings) -> bytes:
     """A line of JSON, then the numbers of `at` and `truth`."""
     arrays = [array for array in (settings.at, settings.truth) if array is not None]
     shapes = [array.shape for array in arrays]
@@ -124,7 +126,7 @@ def encode(settings: Settings) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def decode(data: bytes) -> Settings:
+def decode(data: bytes) -> EstimatorSettings:
     """Undo `encode`, checking everything again. Equal bytes give the same object."""
     line, _, rest = data.partition(b"\n")
     try:
@@ -141,22 +143,22 @@ def decode(data: bytes) -> Settings:
         raise StateError(f"the stored state is damaged (its settings: {error})") from error
 
 
-def shared(settings: Settings) -> Settings:
+def shared(settings: EstimatorSettings) -> EstimatorSettings:
     """The one object that all estimators with these settings use, so that caches serve them all."""
     return decode(encode(settings))
 
 
 @lru_cache(maxsize=256)
-def sized(settings: Settings, inputs: int, covariates: int) -> Settings:
+def sized(settings: EstimatorSettings, inputs: int, covariates: int) -> EstimatorSettings:
     """The shared settings for a known number of inputs and covariates."""
     return shared(settings.sized(inputs, covariates))
 
 
-def difference(ours: Settings, theirs: Settings) -> str:
+def difference(ours: EstimatorSettings, theirs: EstimatorSettings) -> str:
     """The names of the settings that differ, if any."""
     return ", ".join(
         field.name.replace("lower", "bounds").replace("upper", "bounds")
-        for field in fields(Settings)
+        for field in fields(EstimatorSettings)
         if not np.array_equal(getattr(ours, field.name), getattr(theirs, field.name))
     )
 
@@ -175,61 +177,49 @@ def _floats(keyword: str, value: Any, wanted: str) -> Floats:
     return np.array(array, np.float64, order="C", ndmin=1)
 
 
-def _number(keyword: str, value: Any, low: float, high: float) -> float | None:
-    if value is None:
-        return None
+def _number(keyword: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= value <= high:  # type: ignore[operator]
         _refuse(keyword, value, f"a number from {low:g} to {high:g}")
     return float(value)
 
 
-def _whole(keyword: str, value: Any, low: int, high: int) -> int | None:
-    if value is None:
-        return None
+def _whole(keyword: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         _refuse(keyword, value, f"a whole number from {low:,} to {high:,}")
     _number(keyword, value, low, high)
     return int(value)
 
 
-def _constants(value: Any) -> Floats | None:
-    if value is None:
-        return None
+def _constants(keyword: str, value: Any) -> Floats:
     wanted = 'a positive number, one for each input, or "plugin"'
-    c = _floats("c", value, wanted)
+    c = _floats(keyword, value, wanted)
     if c.ndim > 1 or not np.all((c >= 1 / LARGEST) & (c <= LARGEST)):
-        _refuse("c", value, wanted)
+        _refuse(keyword, value, wanted)
     return c
 
 
-def _beta(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
+def _beta(keyword: str, value: Any) -> tuple[float, float]:
     wanted = "a, or a pair (a, b), for beta_n = min(1, a n^-b), with 0 < a <= 1000 and 0 <= b <= 2"
-    pair = _floats("beta", value, wanted)
+    pair = _floats(keyword, value, wanted)
     pair = np.append(pair, 1.0) if pair.shape == (1,) else pair
     if pair.shape != (2,) or not (0 < pair[0] <= 1000 and 0 <= pair[1] <= 2):
-        _refuse("beta", value, wanted)
+        _refuse(keyword, value, wanted)
     return float(pair[0]), float(pair[1])
 
 
-def _theta(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
+def _theta(keyword: str, value: Any) -> tuple[float, float]:
     wanted = "a pair (a, b), for theta_i = 1 - exp(-a i^-b), with 0 < a <= 3 and 0 < b <= 10"
-    pair = _floats("theta", value, wanted)
+    pair = _floats(keyword, value, wanted)
     if pair.shape != (2,) or not (0 < pair[0] <= 3 and 0 < pair[1] <= 10):
-        _refuse("theta", value, wanted)
+        _refuse(keyword, value, wanted)
     return float(pair[0]), float(pair[1])
 
 
-def _points(value: Any) -> Floats | None:
-    if value is None:
-        return None
+def _points(keyword: str, value: Any) -> Floats:
     wanted = "finite points, shaped (m,) or (m, inputs)"
-    at = _floats("at", value, wanted)
+    at = _floats(keyword, value, wanted)
     if at.ndim > 2 or not np.all(np.abs(at) <= LARGEST):
-        _refuse("at", value, wanted)
+        _refuse(keyword, value, wanted)
     if at.nbytes > MAX_STATE_BYTES // 14:
         raise ValueError(f"at holds {at.size:,} numbers; give at most {MAX_STATE_BYTES // 112:,}")
     return at.reshape(len(at), -1)
@@ -254,7 +244,7 @@ def _support(bounds: Any, period: Any) -> tuple[Floats, Floats, Floats]:
     """The lower and upper ends and the period, each of one entry or one per input."""
     ends = ends_of(bounds)
     periods = period if isinstance(period, list | tuple | np.ndarray) else [period]
-    lengths = np.array([_number("period", p or None, 1 / LARGEST, LARGEST) or 0.0 for p in periods])
+    lengths = np.array([_number("period", p, 1 / LARGEST, LARGEST) if p else 0.0 for p in periods])
     if not len(lengths) or (len(ends) != len(lengths) and min(len(ends), len(lengths)) > 1):
         _refuse("period", period, "one number, or one for each input as in bounds")
     lower, upper, lengths = map(np.array, np.broadcast_arrays(ends[:, 0], ends[:, 1], lengths))
@@ -300,7 +290,7 @@ def _half_life(value: Any) -> tuple[float | None, bool]:
         whole = len(value) <= 100 and re.fullmatch(f"(?:{_DURATION_PART})+", value)
         seconds = sum(float(size) * _SECONDS[unit] for size, unit in parts) if whole else 0
     else:
-        return _number("half_life", value, 1, 1e15), False
+        return None if value is None else _number("half_life", value, 1, 1e15), False
     if not 1e-3 <= seconds <= 1e15:
         wanted = 'a number of observations, or a duration of 1 ms or more such as "90s" or "36h"'
         _refuse("half_life", value, wanted)

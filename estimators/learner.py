@@ -11,13 +11,14 @@ from estimators import intake
 from estimators.arrays import Floats
 from estimators.dispatch import method_class
 from estimators.drift import Monitor
-from estimators.method import Method, Rows
+from estimators.method import CurveEstimate, Method, Observations
 from estimators.screen import Passed, Screen
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
+from estimators.snapshot import Drift
 from estimators.state import Reader, require, seal
 
 
-class Parts(NamedTuple):
+class LearnerParts(NamedTuple):
     method: Method
     monitor: Monitor | None
 
@@ -25,22 +26,50 @@ class Parts(NamedTuple):
 class Reading(NamedTuple):
     """The parts with every row that counts so far, the held ones included. Never add to them."""
 
-    settings: Settings
+    settings: EstimatorSettings
     method: Method
     monitor: Monitor | None
     screen: Screen
+
+    def predict(self, points: Floats, derivative: int = 0) -> Floats:
+        values = self.method.predict(intake.wrapped(self.settings, points), derivative)
+        self._blank_outside(points, values)
+        return values
+
+    def curve(self, points: Floats | None) -> CurveEstimate:
+        if points is None or not self.settings.confined:
+            return self.method.curve(points)
+        curve = self.method.curve(intake.wrapped(self.settings, points))
+        self._blank_outside(points, curve.estimate, curve.lower, curve.upper)
+        return curve._replace(points=points)
+
+    def drift(self, points: Floats) -> Drift | None:
+        if not self.monitor:
+            return None
+        drift = self.monitor.drift(intake.wrapped(self.settings, points))
+        self._blank_outside(points, drift.recent)
+        return drift
+
+    def _blank_outside(self, points: Floats, *results: Floats) -> None:
+        """Beyond the bounds a density is 0, and any other curve unknown."""
+        settings = self.settings
+        if settings.confined:
+            x = intake.wrapped(settings, points)
+            outside = ~np.all((x >= settings.lower) & (x <= settings.upper), axis=1)
+            for values in results:
+                values[outside] = 0.0 if settings.is_density else np.nan
 
 
 class Learner:
     """Screens rows, and hands those that pass to the method and the monitor."""
 
-    def __init__(self, settings: Settings, parts: Parts | None = None) -> None:
+    def __init__(self, settings: EstimatorSettings, parts: LearnerParts | None = None) -> None:
         self.settings = settings
         self._parts = parts or _empty_parts(settings)
         self._screen = Screen(settings, self._parts.method.largest)
         self._reading: Reading | None = None
 
-    def add(self, rows: Rows, decay: Floats | None) -> None:
+    def add(self, rows: Observations, decay: Floats | None) -> None:
         """Count rows, whose weights `half_life` multiplies by `decay`."""
         self._reading = None
         weights = rows.weights if decay is None else rows.weights * decay
@@ -86,7 +115,7 @@ class Learner:
         return [*_dump_parts(self._parts), *self._screen.dump()]
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader, n: int, outside: int) -> Self:
+    def load(cls, settings: EstimatorSettings, reader: Reader, n: int, outside: int) -> Self:
         """Undo `dump`, for `n` rows. Format 1 counted those `outside` the bounds apart."""
         self = cls(settings, _load_parts(settings, reader))
         if reader.version > 1:
@@ -98,24 +127,24 @@ class Learner:
         assert method.unscreened is not None
         passed = self._screen.inherit(method.unscreened, n, outside)
         method.unscreened = None
-        self._learn(Parts(method, None), passed.rows, passed.given)
+        self._learn(LearnerParts(method, None), passed.rows, passed.given)
         if monitor and self._screen.passed:
             monitor.keep_only(self._screen.believes)
         elif monitor:  # Every row is held, and will reach the monitor when it passes.
-            self._parts = Parts(method, Monitor(settings))
+            self._parts = LearnerParts(method, Monitor(settings))
         return self
 
-    def _copied_parts(self) -> Parts:
+    def _copied_parts(self) -> LearnerParts:
         if not self._screen.passed:
             return _empty_parts(self.settings)
         return _load_parts(self.settings, Reader(seal(_dump_parts(self._parts))))
 
-    def _with(self, parts: Parts, passed: Passed) -> Parts:
+    def _with(self, parts: LearnerParts, passed: Passed) -> LearnerParts:
         parts = _empty_parts(self.settings) if passed.void else parts
         self._learn(parts, passed.rows, passed.given)
         return parts
 
-    def _learn(self, parts: Parts, rows: Rows, given: Floats) -> None:
+    def _learn(self, parts: LearnerParts, rows: Observations, given: Floats) -> None:
         if not len(given):
             return
         if self.settings.confined and self.settings.period.any():
@@ -125,17 +154,18 @@ class Learner:
             parts.monitor.add(rows._replace(weights=given))
 
 
-def _empty_parts(settings: Settings) -> Parts:
-    return Parts(method_class(settings)(settings), Monitor(settings) if settings.drift else None)
+def _empty_parts(settings: EstimatorSettings) -> LearnerParts:
+    method = method_class(settings)(settings)
+    return LearnerParts(method, Monitor(settings) if settings.drift else None)
 
 
-def _dump_parts(parts: Parts) -> list[bytes | np.ndarray]:
+def _dump_parts(parts: LearnerParts) -> list[bytes | np.ndarray]:
     return [*parts.method.dump(), *(parts.monitor.dump() if parts.monitor else ())]
 
 
-def _load_parts(settings: Settings, reader: Reader) -> Parts:
+def _load_parts(settings: EstimatorSettings, reader: Reader) -> LearnerParts:
     method, monitor = method_class(settings).load(settings, reader), None
     if settings.drift:
         monitor = Monitor(settings)
         monitor.load(reader)
-    return Parts(method, monitor)
+    return LearnerParts(method, monitor)

@@ -18,7 +18,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader
 
 MAX_WEIGHT = 1e15
@@ -26,7 +26,7 @@ QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 """The probabilities whose quantiles the snapshot of a one-input density carries."""
 
 
-class Rows(NamedTuple):
+class Observations(NamedTuple):
     """One or more observations. Every array is finite, writable, C-contiguous float64."""
 
     x: Floats
@@ -38,16 +38,17 @@ class Rows(NamedTuple):
     weights: Floats
     """(n,): ones by default. From 0 to 1e15; a row of weight 0 adds nothing."""
 
-    def part(self, index: slice | np.ndarray) -> "Rows":
+    def part(self, index: slice | np.ndarray) -> "Observations":
         """Some of the rows."""
-        return Rows(self.x[index], self.covariates[index], self.y[index], self.weights[index])
+        x, covariates, y, weights = self
+        return Observations(x[index], covariates[index], y[index], weights[index])
 
     def table(self) -> Floats:
         """The rows as one array, for storing."""
         return np.column_stack(self)
 
     @classmethod
-    def from_table(cls, table: Floats, inputs: int) -> "Rows":
+    def from_table(cls, table: Floats, inputs: int) -> "Observations":
         """Undo `table`."""
         columns = table[:, :inputs], table[:, inputs:-2], table[:, -2], table[:, -1]
         return cls(*(column.copy() for column in columns))
@@ -56,7 +57,7 @@ class Rows(NamedTuple):
 class Unscreened(NamedTuple):
     """What a method hands over from format 1, in which it judged absurd values itself."""
 
-    waiting: Rows
+    waiting: Observations
     """Rows that it had not yet judged, and no longer holds."""
     ranges: Floats | None
     """(2, columns): typical low and high values of the other rows, if there are any."""
@@ -70,7 +71,7 @@ class ErrorTerm(NamedTuple):
     rate: float
 
 
-class Curve(NamedTuple):
+class CurveEstimate(NamedTuple):
     """An estimate at m points, NaN wherever there is no data to speak from."""
 
     points: Floats
@@ -103,10 +104,10 @@ class Method(Protocol):
     unscreened: Unscreened | None
     """Set by `load`, for format 1 only."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EstimatorSettings) -> None:
         """Start empty, or raise ValueError naming the keyword that this method cannot honour."""
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Observations) -> None:
         """Count the rows, in order. Never raises."""
 
     def fade(self, factor: float) -> None:
@@ -124,19 +125,19 @@ class Method(Protocol):
         """Take in the rows of another method with the same settings, leaving it unchanged."""
 
     def predict(self, points: Floats, derivative: int = 0) -> Floats:
-        """Estimate at finite (m, inputs) points. Shaped as `Curve.estimate`.
+        """Estimate at finite (m, inputs) points. Shaped as `CurveEstimate.estimate`.
 
         `derivative=1` adds a last axis of length `inputs`. Densities are never asked for it.
         """
 
-    def curve(self, points: Floats | None) -> Curve:
+    def curve(self, points: Floats | None) -> CurveEstimate:
         """Estimate, with bands, at (m, inputs) points or on the method's own grid. Any n >= 0."""
 
     def dump(self) -> Sequence[np.ndarray]:
         """The state, as C-contiguous arrays that are stored back to back without their shapes."""
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader) -> Self:
+    def load(cls, settings: EstimatorSettings, reader: Reader) -> Self:
         """Undo `dump`. Raise StateError for anything that compiled code could not safely use."""
 
 

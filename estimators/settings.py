@@ -15,7 +15,7 @@ MAX_COVARIATES = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class EstimatorSettings:
     """Settings, shared by every estimator that has the same ones: never write to its arrays.
 
     A method only sees settings that are `sized`: `inputs` is known, and `c`, `lower`, `upper` and
@@ -56,6 +56,24 @@ class Settings:
     """How many of the latest observations are compared with the long run. 0 turns drift off."""
 
     @cached_property
+    def is_density(self) -> bool:
+        return self.kind == "density"
+
+    @cached_property
+    def is_varying(self) -> bool:
+        return self.kind == "varying-coefficient"
+
+    @cached_property
+    def values(self) -> int:
+        """The numbers in an observation: its inputs, its covariates, and y unless in a density."""
+        return self.inputs + self.covariates + (not self.is_density)
+
+    @cached_property
+    def table_width(self) -> int:
+        """Of `Observations.table`, which always has a y, and the weight."""
+        return self.inputs + self.covariates + 2
+
+    @cached_property
     def confined(self) -> bool:
         """Whether any input is bounded or circular."""
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
@@ -73,14 +91,14 @@ class Settings:
         """The shape of the estimate at one point."""
         return (1 + self.covariates,) if self.covariates else ()
 
-    def sized(self, inputs: int, covariates: int = 0) -> "Settings":
+    def sized(self, inputs: int, covariates: int = 0) -> "EstimatorSettings":
         """These settings for a known number of inputs and covariates."""
         if not 1 <= inputs <= MAX_INPUTS or covariates > MAX_COVARIATES:
             raise ValueError(
                 f"the data has {inputs} inputs and {covariates} covariates; an estimator takes 1 "
                 f"to {MAX_INPUTS} inputs and up to {MAX_COVARIATES} covariates, one column each"
             )
-        varying = self.kind == "varying-coefficient"
+        varying = self.is_varying
         if covariates < varying or (covariates and not varying):
             raise ValueError(f"x has {covariates} covariates; varying coefficients need at least 1")
         if self.at is not None and self.at.shape[1] != inputs:

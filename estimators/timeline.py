@@ -24,9 +24,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.forgetting import FORGOTTEN, Clock
-from estimators.method import MAX_WEIGHT, Rows
+from estimators.method import MAX_WEIGHT, Observations
 from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
 
 WAITING = 64
@@ -78,13 +78,13 @@ def _follow(present: Floats, times: Floats, half_life: float, due: float) -> tup
 class Timeline:
     """Passes rows on once their times are believed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EstimatorSettings) -> None:
         assert settings.half_life
         self._half_life = settings.half_life
         self._inputs = settings.inputs
         self._present = np.array([-math.inf, 0.0, -math.inf, 0.0])
         # The waiting rows as they came, each followed by its time.
-        self._table = np.empty((0, settings.inputs + settings.covariates + 3))
+        self._table = np.empty((0, settings.table_width + 1))
         self._votes = 0  # cast by the last rows of the table; the others are outvoted
 
     @property
@@ -95,7 +95,7 @@ class Timeline:
     def is_voting(self) -> bool:
         return self._votes > 0
 
-    def admit(self, rows: Rows, times: Floats) -> tuple[Rows, Floats]:
+    def admit(self, rows: Observations, times: Floats) -> tuple[Observations, Floats]:
         """The rows to count now, which may include some that waited, and their times."""
         stop, matters = self._follow(times)
         if stop == len(times) and not matters:
@@ -115,7 +115,7 @@ class Timeline:
             stop += count
         return self._as_rows(passed)
 
-    def settle(self) -> tuple[Rows, Floats]:
+    def settle(self) -> tuple[Observations, Floats]:
         """Call the open vote now. Gives rows as `admit` does; only outvoted ones go on waiting."""
         passed = []
         while self._votes >= QUORUM or self._present[NOW] == -math.inf:
@@ -124,7 +124,7 @@ class Timeline:
         self._votes = self._present[RUN_VOTES] = 0
         return self._as_rows([*passed, self._on_time(voters)])
 
-    def merge(self, other: Self) -> tuple[Rows, Floats]:
+    def merge(self, other: Self) -> tuple[Observations, Floats]:
         """Go on from the later present. The votes that are open on either side stay open."""
         if other._present[NOW] > self._present[NOW]:
             self._present = other._present.copy()
@@ -212,18 +212,13 @@ class Timeline:
     def _on_time(self, table: Floats) -> Floats:
         return np.column_stack([table[:, :-1], np.full(len(table), self._present[NOW])])
 
-    def _as_rows(self, parts: list[Floats]) -> tuple[Rows, Floats]:
+    def _as_rows(self, parts: list[Floats]) -> tuple[Observations, Floats]:
         table = np.concatenate(parts)
-        return Rows.from_table(table[:, :-1], self._inputs), table[:, -1].copy()
+        return Observations.from_table(table[:, :-1], self._inputs), table[:, -1].copy()
 
     def dump(self) -> bytes:
-        return b"".join(
-            [
-                self._present.tobytes(),
-                _COUNTS.pack(self.waiting, self._votes),
-                self._table.tobytes(),
-            ]
-        )
+        counts = _COUNTS.pack(self.waiting, self._votes)
+        return self._present.tobytes() + counts + self._table.tobytes()
 
     def load(self, reader: Reader, clock: Clock | None) -> None:
         if reader.version == 1:  # which has no timeline, so the clock gives the present

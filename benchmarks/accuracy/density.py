@@ -9,8 +9,8 @@ from benchmarks.accuracy.density_shapes import (
     EVERY_SHAPE,
     MARRON_WAND,
     TEXTBOOK,
+    DensityShape,
     Mixture,
-    Shape,
     correlated,
     paper_mixture,
 )
@@ -40,7 +40,7 @@ class Judge(NamedTuple):
     truth: Floats
 
     @classmethod
-    def of(cls, shape: Shape, tail: float = 0.0002) -> "Judge":
+    def of(cls, shape: DensityShape, tail: float = 0.0002) -> "Judge":
         """Even steps and even shares together, so that both peaks and tails are resolved."""
         if isinstance(shape, Mixture) and shape.inputs == 2:
             line = np.linspace(-7, 7, 41)
@@ -66,7 +66,7 @@ def fitted(x: Floats, **settings: object) -> Density:
     return density
 
 
-def coverage(density: Density, shape: Shape) -> float:
+def coverage(density: Density, shape: DensityShape) -> float:
     """The share of points in the central 98% of the data at which the band holds the truth."""
     points = shape.ppf(np.linspace(0.01, 0.99, 197))
     snapshot, truth = density.snapshot(at=points), shape.pdf(points)
@@ -149,7 +149,11 @@ def honesty(run: Run) -> Iterator[Figure]:
 
 
 def _grow(
-    shape: Shape, judge: Judge, counts: np.ndarray, sizes: list[int], rng: np.random.Generator
+    shape: DensityShape,
+    judge: Judge,
+    counts: np.ndarray,
+    sizes: list[int],
+    rng: np.random.Generator,
 ) -> list[tuple[float, float, float]]:
     x = shape.rvs(size=counts[-1], random_state=rng)
     density, errors, results = Density(), [], []

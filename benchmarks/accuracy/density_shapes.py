@@ -9,7 +9,7 @@ from scipy import optimize, signal, stats
 from estimators.arrays import Floats
 
 
-class Shape(Protocol):
+class DensityShape(Protocol):
     """The part of a frozen scipy distribution that the benchmark uses."""
 
     def rvs(self, size: int, random_state: np.random.Generator) -> Floats: ...
@@ -84,7 +84,7 @@ MARRON_WAND = {
 }
 """The first ten densities of Marron and Wand (1992)."""
 
-AWKWARD: dict[str, Shape] = {
+AWKWARD: dict[str, DensityShape] = {
     "lognormal, sigma 2": stats.lognorm(2),
     "Pareto 1.5": stats.pareto(1.5),
     "exponential": stats.expon(),
@@ -97,7 +97,7 @@ AWKWARD: dict[str, Shape] = {
 }
 """Tails, edges and gaps."""
 
-TEXTBOOK: dict[str, Shape] = {
+TEXTBOOK: dict[str, DensityShape] = {
     "Laplace": stats.laplace(),
     "triangular": stats.triang(0.2),
     "beta(5, 1.5)": stats.beta(5, 1.5),
@@ -111,7 +111,7 @@ TEXTBOOK: dict[str, Shape] = {
 }
 """Kinks, mild skews and one more claw."""
 
-EVERY_SHAPE: dict[str, Shape] = {
+EVERY_SHAPE: dict[str, DensityShape] = {
     "the paper's mixture": paper_mixture(1),
     **MARRON_WAND,
     **AWKWARD,
@@ -126,6 +126,6 @@ def autoregressive(size: int, rng: np.random.Generator, coefficient: float = 0.9
     return signal.lfilter([1], [1, -coefficient], shocks)
 
 
-def correlated(shape: Shape, size: int, rng: np.random.Generator) -> Floats:
+def correlated(shape: DensityShape, size: int, rng: np.random.Generator) -> Floats:
     """A series with the shape's density, driven by an AR(1) series."""
     return shape.ppf(stats.norm.cdf(autoregressive(size, rng)))

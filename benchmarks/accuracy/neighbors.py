@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.accuracy.regression import coverage
-from benchmarks.accuracy.regression_shapes import POWER, SINE, WAVE, Sample, Shape
+from benchmarks.accuracy.regression_shapes import POWER, SINE, WAVE, RegressionShape, Sample
 from benchmarks.accuracy.report import Figure, Run
 from estimators import NearestNeighbor
 from estimators.arrays import Floats
@@ -16,7 +16,7 @@ C = 0.2
 LOGNORMAL = stats.lognorm(1)
 SHAPES = [
     replace(SINE, name="uniform"),
-    Shape("lognormal", lambda x: 2 + np.sin(np.log(x)), 1.0, LOGNORMAL),
+    RegressionShape("lognormal", lambda x: 2 + np.sin(np.log(x)), 1.0, LOGNORMAL),
 ]
 
 
@@ -64,7 +64,7 @@ def against_batch(run: Run) -> Iterator[Figure]:
 
 
 def boundary(run: Run) -> Iterator[Figure]:
-    shape, shifts, ends = Shape("", lambda x: 2 + x, 1.0), [], []
+    shape, shifts, ends = RegressionShape("", lambda x: 2 + x, 1.0), [], []
     for rng in run.replications():
         x, y = shape.sample(10**5, rng)
         points, medpi = np.linspace(0, 1, 101), fitted((x, y), c=C)

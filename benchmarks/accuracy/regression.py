@@ -13,7 +13,7 @@ from benchmarks.accuracy.regression_shapes import (
     UNEQUAL,
     VARYING,
     WAVE,
-    Shape,
+    RegressionShape,
 )
 from benchmarks.accuracy.report import Figure, Run
 from estimators.arrays import Floats
@@ -32,7 +32,12 @@ def least(error: Callable[[float], float], start: float) -> tuple[float, float]:
 
 
 def oracle(
-    run: Run, shape: Shape, n: int, points: Floats, correlated: bool = False, **settings: float
+    run: Run,
+    shape: RegressionShape,
+    n: int,
+    points: Floats,
+    correlated: bool = False,
+    **settings: float,
 ) -> tuple[float, float]:
     """Our mean error over that of the local linear recursion at its best c for the same samples."""
 
@@ -82,7 +87,7 @@ def against_statsmodels(run: Run) -> Iterator[Figure]:
         yield Figure(1, name, float(np.mean(ours) / np.mean(theirs)))
 
 
-def coverage(shape: Shape, estimator: object) -> float:
+def coverage(shape: RegressionShape, estimator: object) -> float:
     """The share of points in the central 98% of the data at which the band holds the truth."""
     points = shape.points(0.01)
     snapshot, truth = estimator.snapshot(at=points), shape.truth(points)

@@ -14,7 +14,7 @@ from estimators.arrays import Floats
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 
-class Columns(NamedTuple):
+class DataColumns(NamedTuple):
     file: str
     x: str
     y: str
@@ -27,13 +27,13 @@ class Columns(NamedTuple):
 
 
 REAL = [
-    Columns("wind_dswe_data1.csv", "V", "Y"),
-    Columns("wind_dswe_data1.csv", "D", "Y"),
-    Columns("wind_marge_9turbines.csv", "WindSpeedMean", "ActivePowerMean"),
-    Columns("bike_hour.csv", "temp", "cnt"),
-    Columns("bike_hour.csv", "hr", "cnt"),
-    Columns("bike_hour.csv", "hum", "cnt"),
-    Columns("mcycle.csv", "times", "accel", 1.10),
+    DataColumns("wind_dswe_data1.csv", "V", "Y"),
+    DataColumns("wind_dswe_data1.csv", "D", "Y"),
+    DataColumns("wind_marge_9turbines.csv", "WindSpeedMean", "ActivePowerMean"),
+    DataColumns("bike_hour.csv", "temp", "cnt"),
+    DataColumns("bike_hour.csv", "hr", "cnt"),
+    DataColumns("bike_hour.csv", "hum", "cnt"),
+    DataColumns("mcycle.csv", "times", "accel", 1.10),
 ]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.regression_shapes import SHAPES, Shape
+from benchmarks.accuracy.regression_shapes import SHAPES, RegressionShape
 from benchmarks.accuracy.report import Figure, Run
 
 SIZES = (10**3, 10**4, 10**5)
@@ -14,7 +14,7 @@ REFERENCE = Path(__file__).with_suffix(".json")
 """For each shape, `error` at each size, from release 0.1.0 with the default seed."""
 
 
-def error(run: Run, shape: Shape, n: int) -> float:
+def error(run: Run, shape: RegressionShape, n: int) -> float:
     """The mean squared error over the central 98% of the data, wherever there is an estimate."""
     points, errors = shape.points(0.01), []
     for rng in run.replications():

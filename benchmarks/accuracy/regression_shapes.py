@@ -20,7 +20,7 @@ WIND = stats.weibull_min(2, scale=8)
 
 
 @dataclass(frozen=True)
-class Shape:
+class RegressionShape:
     """y = truth(x) + noise(x) e, with e standard normal and x drawn from the design."""
 
     name: str
@@ -75,11 +75,13 @@ def paper_coefficients(u: Floats) -> Floats:
     return np.column_stack([np.sin(2 * np.pi * u), 4 * (u - 0.5) ** 2])
 
 
-SINE = Shape("sine", lambda x: np.sin(2 * np.pi * x), 1.0)
-POWER = Shape("power curve", power, 0.05, WIND)
-VARYING = Shape("varying coefficients", paper_coefficients, 1.0, varying=True)
+SINE = RegressionShape("sine", lambda x: np.sin(2 * np.pi * x), 1.0)
+POWER = RegressionShape("power curve", power, 0.05, WIND)
+VARYING = RegressionShape("varying coefficients", paper_coefficients, 1.0, varying=True)
 UNEQUAL = replace(SINE, name="sine, unequal variance", noise=lambda x: 0.2 + 1.5 * x)
-WAVE = Shape("two-input wave", lambda x: np.sin(2 * np.pi * x).prod(axis=1), 1.0, inputs=2)
+WAVE = RegressionShape(
+    "two-input wave", lambda x: np.sin(2 * np.pi * x).prod(axis=1), 1.0, inputs=2
+)
 
 SHAPES = [
     SINE,
@@ -91,25 +93,31 @@ SHAPES = [
         name="power, unequal variance",
         noise=lambda v: 0.01 + 0.4 * power(v) * (1 - power(v)),
     ),
-    Shape("line", lambda x: 2 * x, 1.0),
-    Shape("bump", lambda x: x + 2 * np.exp(-((x - 0.5) ** 2) / 0.002), 0.5),
-    Shape("eight cycles", lambda x: np.sin(16 * np.pi * x), 0.5),
-    Shape("log of lognormal", np.log, 0.5, stats.lognorm(1)),
-    Shape("logistic", lambda x: 1 / (1 + np.exp(-4 * x)), 0.3, stats.norm()),
+    RegressionShape("line", lambda x: 2 * x, 1.0),
+    RegressionShape("bump", lambda x: x + 2 * np.exp(-((x - 0.5) ** 2) / 0.002), 0.5),
+    RegressionShape("eight cycles", lambda x: np.sin(16 * np.pi * x), 0.5),
+    RegressionShape("log of lognormal", np.log, 0.5, stats.lognorm(1)),
+    RegressionShape("logistic", lambda x: 1 / (1 + np.exp(-4 * x)), 0.3, stats.norm()),
     WAVE,
-    Shape("two-input ridge", lambda x: np.tanh(3 * x[:, 0]) + x[:, 1] / 4, 0.5, stats.norm(), 2),
-    Shape(
+    RegressionShape(
+        "two-input ridge", lambda x: np.tanh(3 * x[:, 0]) + x[:, 1] / 4, 0.5, stats.norm(), 2
+    ),
+    RegressionShape(
         "two-index coefficients",
         lambda u: np.column_stack([np.cos(3 * u[:, 0] + u[:, 1]), np.exp(u[:, 0] * u[:, 1])]),
         0.5,
         inputs=2,
         varying=True,
     ),
-    Shape("Doppler", lambda x: np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.15)), 0.2),
-    Shape("queueing delay", lambda x: 1 / (1.05 - x), lambda x: 0.3 / (1.05 - x), stats.beta(2, 3)),
-    Shape("damped wave", lambda x: np.exp(-x) * np.cos(5 * x), 0.3, stats.expon()),
-    Shape("step", lambda x: x + (x > 0.4), 0.5),
-    Shape(
+    RegressionShape(
+        "Doppler", lambda x: np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.15)), 0.2
+    ),
+    RegressionShape(
+        "queueing delay", lambda x: 1 / (1.05 - x), lambda x: 0.3 / (1.05 - x), stats.beta(2, 3)
+    ),
+    RegressionShape("damped wave", lambda x: np.exp(-x) * np.cos(5 * x), 0.3, stats.expon()),
+    RegressionShape("step", lambda x: x + (x > 0.4), 0.5),
+    RegressionShape(
         "two-input hill",
         lambda x: np.exp(-8 * np.sum((x - [0.3, 0.6]) ** 2, axis=1)),
         0.3,

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.accuracy.regression_shapes import POWER, SINE, VARYING, WAVE, Sample, Shape
+from benchmarks.accuracy.regression_shapes import (
+    POWER,
+    SINE,
+    VARYING,
+    WAVE,
+    RegressionShape,
+    Sample,
+)
 from benchmarks.accuracy.report import Figure, Run
 from estimators import Regression, from_bytes
 from estimators.arrays import Floats
@@ -85,7 +92,7 @@ def nothing_lost(run: Run) -> Iterator[Figure]:
 
 def awkward_designs(run: Run) -> Iterator[Figure]:
     """With unit noise and n = 1,000, a sound answer is well within 0.1 in mean square."""
-    line = Shape("", lambda x: np.log1p(np.abs(x)), 1.0)
+    line = RegressionShape("", lambda x: np.log1p(np.abs(x)), 1.0)
     designs: dict[str, Callable[[np.random.Generator], Floats]] = {
         "lognormal (sigma 2) x": lambda rng: rng.lognormal(0, 2, 1000),
         "Pareto x": lambda rng: rng.pareto(1.5, 1000),

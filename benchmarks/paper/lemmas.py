@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from benchmarks.paper.mixture import Mixture
+from benchmarks.paper.mixture import PaperMixture
 from benchmarks.paper.runs import Runs, mean, print_table, ratio, show
 from estimators import Density, Regression, theory
 
-MIXTURE, ALPHA = Mixture(1), 0.2
+MIXTURE, ALPHA = PaperMixture(1), 0.2
 GRID = np.linspace(-8, 8, 81)
 LENGTH = 0.2 * len(GRID)
 """Turns a mean over the grid into an integral."""

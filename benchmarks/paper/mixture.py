@@ -15,7 +15,7 @@ SHARES, MEANS = np.array([0.7, 0.3]), np.array([1.5, -1.5])
 
 
 @dataclass(frozen=True)
-class Mixture:
+class PaperMixture:
     p: int
 
     def draw(self, rng: np.random.Generator, n: int, variance: float | None = None) -> Floats:

@@ -12,7 +12,7 @@ from rich.progress import Progress
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
-from benchmarks.paper.mixture import Mixture
+from benchmarks.paper.mixture import PaperMixture
 from benchmarks.paper.runs import Runs, print_table
 from benchmarks.paper.tables import coefficients
 from estimators import Density, Regression, VaryingCoefficient
@@ -23,7 +23,7 @@ FACTORS = 1.3 ** np.arange(-3, 4)
 
 
 @dataclass
-class Problem:
+class Scenario:
     estimator: Any
     at: Floats
     truth: Callable[[Floats], Floats]
@@ -35,10 +35,10 @@ def autoregressive(rng: np.random.Generator, n: int, coefficient: float) -> Floa
     return lfilter([np.sqrt(1 - coefficient**2)], [1, -coefficient], rng.normal(size=n + 200))[200:]
 
 
-def density(p: int) -> Problem:
-    mixture = Mixture(p)
+def density(p: int) -> Scenario:
+    mixture = PaperMixture(p)
     at = np.linspace(-3.3, 3.6, 50) if p == 1 else mixture.draw(np.random.default_rng(0), 50)
-    return Problem(Density, at, mixture.density, lambda rng, n: (mixture.draw(rng, n),))
+    return Scenario(Density, at, mixture.density, lambda rng, n: (mixture.draw(rng, n),))
 
 
 def sine(x: Floats) -> Floats:
@@ -76,31 +76,31 @@ def draw_coefficients(rng: np.random.Generator, n: int) -> tuple[Floats, ...]:
 UNIT = np.linspace(0.01, 0.99, 50)
 PROBLEMS = {
     **{f"mixture, p = {p}": density(p) for p in (1, 2, 4, 10)},
-    "normal density, AR(1)": Problem(
+    "normal density, AR(1)": Scenario(
         Density,
         np.linspace(-2.3, 2.3, 50),
         lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi),
         lambda rng, n: (autoregressive(rng, n, 0.9),),
     ),
-    "sine": Problem(Regression, UNIT, sine, partial(draw_sine, 0, 0)),
-    "sine, unequal variance": Problem(Regression, UNIT, sine, partial(draw_sine, 0, 1.6)),
-    "sine, AR(1)": Problem(Regression, UNIT, sine, partial(draw_sine, 0.9, 0)),
-    "power curve": Problem(Regression, np.linspace(0.8, 17, 50), power, draw_power),
-    "surface, p = 3": Problem(
+    "sine": Scenario(Regression, UNIT, sine, partial(draw_sine, 0, 0)),
+    "sine, unequal variance": Scenario(Regression, UNIT, sine, partial(draw_sine, 0, 1.6)),
+    "sine, AR(1)": Scenario(Regression, UNIT, sine, partial(draw_sine, 0.9, 0)),
+    "power curve": Scenario(Regression, np.linspace(0.8, 17, 50), power, draw_power),
+    "surface, p = 3": Scenario(
         Regression, np.random.default_rng(0).uniform(-1.2, 1.2, (30, 3)), surface, draw_surface
     ),
-    "varying coefficients": Problem(VaryingCoefficient, UNIT, coefficients, draw_coefficients),
+    "varying coefficients": Scenario(VaryingCoefficient, UNIT, coefficients, draw_coefficients),
 }
 
 
-def settled_c(problem: Problem, n: int) -> Floats:
+def settled_c(problem: Scenario, n: int) -> Floats:
     fitted = problem.estimator(c="plugin", at=problem.at)
     fitted.update(*problem.draw(np.random.default_rng(0), n))
     bandwidth = fitted.snapshot().bandwidth
     return bandwidth * n ** (1 / (len(bandwidth) + 4))
 
 
-def run(problem: Problem, n: int, c: Floats, rng: np.random.Generator) -> list[float]:
+def run(problem: Scenario, n: int, c: Floats, rng: np.random.Generator) -> list[float]:
     rows, at, truth = problem.draw(rng, n), problem.at, problem.truth(problem.at)
 
     def snapshot(**settings: Any) -> Any:

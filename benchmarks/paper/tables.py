@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib.figure
 import numpy as np
 
-from benchmarks.paper.mixture import Mixture
+from benchmarks.paper.mixture import PaperMixture
 from benchmarks.paper.runs import Runs, print_table, ratio, show, ten_roots
 from estimators import Density, VaryingCoefficient, theory
 from estimators.arrays import Floats
@@ -31,7 +31,7 @@ Efficiencies = dict[tuple[int, int], tuple[float, float]]
 
 
 def density_errors(
-    mixture: Mixture, n: int, h: float, c: float, rng: np.random.Generator
+    mixture: PaperMixture, n: int, h: float, c: float, rng: np.random.Generator
 ) -> list[float]:
     """The sMSE of OFFLINE and of ONLINE on one sample."""
     x, (at, weights) = mixture.draw(rng, n), mixture.quadrature(rng, h)
@@ -45,7 +45,7 @@ def density_errors(
 def densities(runs: Runs, largest: int) -> Efficiencies:
     errors, efficiencies, measured = [], [], {}
     for p, (offline, online, efficiency) in PRINTED.items():
-        mixture = Mixture(p)
+        mixture = PaperMixture(p)
         for column, n in enumerate(10**k for k in range(3, 3 + len(offline)) if 10**k <= largest):
             h, c = mixture.bandwidths(n)
             results = runs.repeat(f"p = {p}, n = {n:,}", partial(density_errors, mixture, n, h, c))
@@ -107,7 +107,7 @@ def varying_coefficients(runs: Runs, largest: int) -> None:
 
 def long_run(runs: Runs, n: int, batch: int = 10**5) -> None:
     """One ONLINE density on the paper's own grid, with the memory it takes along the way."""
-    mixture, rng, at = Mixture(1), np.random.default_rng(0), np.arange(1, 101) / 10 - 5
+    mixture, rng, at = PaperMixture(1), np.random.default_rng(0), np.arange(1, 101) / 10 - 5
     c, truth = mixture.bandwidths(n)[1], mixture.density(at)
     density, rows, started = Density(c=c, at=at), [], time.process_time()
     for done in runs.progress.track(range(batch, n + 1, batch), description=f"n = {n:,}"):
@@ -132,7 +132,7 @@ def figure(measured: Efficiencies, path: Path) -> None:
     axes.plot(inputs, limits, color="black", label="limit (2.8)")
     for colour, n in enumerate(sorted({n for p, n in measured if p > 1})):
         exact = []
-        for mixture in map(Mixture, inputs):
+        for mixture in map(PaperMixture, inputs):
             h, c = mixture.bandwidths(n)
             exact.append(mixture.mise(n, h, 0) / mixture.mise(n, c, 1 / (mixture.p + 4)))
         axes.plot(inputs, exact, color=f"C{colour}", linewidth=0.8)

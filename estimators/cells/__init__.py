@@ -2,6 +2,6 @@
 
 from estimators.cells.layout import FOLDS
 from estimators.cells.store import CellStore
-from estimators.cells.view import Cells
+from estimators.cells.view import Cells, strip_count
 
-__all__ = ["FOLDS", "CellStore", "Cells"]
+__all__ = ["FOLDS", "CellStore", "Cells", "strip_count"]

@@ -3,20 +3,12 @@
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.layout import (
-    END,
-    FOLD_ROWS,
-    FOLDS,
-    LIGHTEST,
-    LOW,
-    MEAN,
-    ROOM,
-    SMALLEST,
-    WEIGHT,
-    WEIGHT2,
-)
-from estimators.cells.search import fill_guide, find_strips
+from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
+from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, ROOM, SMALLEST, StoreArrays
+from estimators.method import Observations
 from estimators.numerics.compiling import fused
+from estimators.numerics.search import fill_guide, locate_guided
+from estimators.uncertainty import FOLD_ROWS
 
 BLOCK = 256
 """Rows whose strips are searched for together."""
@@ -26,30 +18,23 @@ BUCKETS = 1024
 
 @fused
 def deposit(
-    input_marks: tuple[int, ...],
-    value_marks: tuple[int, ...],
-    x: Floats,
-    covariates: Floats,
-    y: Floats,
-    weights: Floats,
-    numbers: Floats,
-    row: int,
-    first_number: int,
-    strips0: Floats,
-    strips1: Floats,
-    table: Floats,
-    origin: Floats,
-    waiting: Floats,
+    marks: tuple[tuple[int, ...], tuple[int, ...]],
+    store: StoreArrays,
     waiting_count: int,
+    rows: Observations,
+    row: int,
+    numbers: Floats,
+    first_number: int,
 ) -> tuple[int, int]:
     """Add rows from `row` on, until they end or `waiting` is full. Return both new positions.
 
-    Only the lengths of the marks matter. A tuple's length is known when compiling, so the loops
-    over inputs and values unroll. Rows are numbered by `numbers`, or if that is empty from
-    `first_number`.
+    The marks are tuples as long as the inputs and as the values. A tuple's length is known when
+    compiling, so the loops over those unroll. Rows are numbered by `numbers`, or if that is empty
+    from `first_number`.
     """
-    inputs, values = len(input_marks), len(value_marks)
-    first_fold = MEAN + values + values * (values + 1) // 2
+    inputs, values = len(marks[0]), len(marks[1])
+    x, covariates, y, weights = rows
+    strips0, strips1, table, origin, waiting = store
     has_cells = table.size > 0
     column, z = np.empty(BLOCK), np.empty(values)
     found = np.empty((2, BLOCK), np.int64)
@@ -61,7 +46,7 @@ def deposit(
             for k in range(size):
                 column[k] = x[np.uint64(row + k), axis]
             edges = (strips1 if axis else strips0)[LOW]
-            find_strips(found[axis], column[:size], edges, guides[axis], scales[axis])
+            locate_guided(found[axis], column[:size], edges, guides[axis], scales[axis])
 
         for k in range(size):
             at = np.uint64(row + k)
@@ -102,7 +87,7 @@ def deposit(
 
             fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
             if fold < FOLDS - 1:
-                place = np.uint64(first_fold + fold * (1 + values - inputs))
+                place = np.uint64(fold_at(inputs, values, fold))
                 table[i, j, place] += weight
                 for a in range(values - inputs):
                     table[i, j, place + np.uint64(1 + a)] += weight * z[inputs + a]
@@ -116,7 +101,7 @@ def deposit(
                 z[a] = lead = z[a] - table[i, j, MEAN + a]
                 table[i, j, MEAN + a] += share * lead
                 for b in range(a + 1):
-                    entry = MEAN + values + a * (a + 1) // 2 + b
+                    entry = scatter_at(values, a, b)
                     table[i, j, entry] += before * share * lead * (z[b] if b < a else lead)
         row += size
     return row, waiting_count

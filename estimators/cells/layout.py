@@ -1,14 +1,9 @@
-"""Where each number lives in the store's arrays, and how many fit in the byte budget.
-
-A row's values are z = (inputs, covariates, y); a density has only inputs. There are three arrays:
+"""The store's arrays, and how much of each fits in the byte budget.
 
 - `strips`, (3, count) for each input: sorted, disjoint ranges [LOW, END) and their ROOM, the weight
   that each may still take. A single value v is the range from v to the next float.
-- `table`, (strips of input 0, strips of input 1 or 1, cell size): for each cell its WEIGHT, its
-  WEIGHT2 (the sum of squared weights), the MEAN of z, the lower triangle of z's scatter about that
-  mean, and for each fold but the last its weight and its sums of the covariates and y. Inputs are
-  measured from their strip's LOW and the rest from an early median, so offsets cost no digits.
-- `waiting`, (rows, len(z) + 2): z, the weight and the row's number in the stream.
+- `table`, (strips of input 0, strips of input 1 or 1, cell size): the cells of `fields.py`.
+- `waiting`, (rows, len(z) + 2): the values z, the weight and the row's number in the stream.
 
 A store keeps the limits that it began with, and they are stored with it. So the constants here
 shape new stores only, and changing one leaves every stored state readable.
@@ -17,17 +12,18 @@ shape new stores only, and changing one leaves every stored state readable.
 from functools import lru_cache
 from typing import NamedTuple
 
+from estimators.arrays import Floats
+from estimators.cells.fields import fold_at
 from estimators.screen import most_bytes
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.state import MAX_STATE_BYTES
 
 LOW, END, ROOM = range(3)
-WEIGHT, WEIGHT2, MEAN = range(3)
+StoreArrays = tuple[Floats, Floats, Floats, Floats, Floats]
+"""Both inputs' strips, the table, the origin of the covariates and y, and the waiting rows."""
 
 FOLDS = 5
 """More folds measure serial correlation more steadily, and leave bytes for fewer cells."""
-FOLD_ROWS = 128
-"""Consecutive rows that share a fold. Correlation over more rows than this is partly missed."""
 
 LARGEST = 1e80
 """Rows with a larger value are set aside, so that no sum of squares can overflow."""
@@ -47,7 +43,7 @@ COVARIATE_STRIPS = {1: 200, 2: 32}
 """With covariates a cell is larger, and the default budget grows to hold this many strips."""
 
 
-class Layout(NamedTuple):
+class CellLayout(NamedTuple):
     """The sizes of one store."""
 
     inputs: int
@@ -58,31 +54,25 @@ class Layout(NamedTuple):
     most_waiting: int
     first_waiting: int
     """Until there are cells, waiting rows may take the whole budget."""
-    marks: tuple[tuple[int, ...], tuple[int, ...]]
-    """Tuples as long as the inputs and as z, whose lengths `deposit` is compiled for."""
-
-    @property
-    def first_fold(self) -> int:
-        """Where a cell's folds start."""
-        return MEAN + self.values + self.values * (self.values + 1) // 2
-
-    @property
-    def fold_size(self) -> int:
-        return 1 + self.values - self.inputs
 
     @property
     def cell_size(self) -> int:
-        return self.first_fold + (self.folds - 1) * self.fold_size
+        return fold_at(self.inputs, self.values, self.folds - 1)
+
+    def folds_in(self, table: Floats) -> Floats:
+        """A view of the stored folds: (*cells, folds - 1, the weight and the sums)."""
+        stored = table[..., fold_at(self.inputs, self.values, 0) :]
+        return stored.reshape(*table.shape[:2], self.folds - 1, 1 + self.values - self.inputs)
 
 
 @lru_cache(maxsize=256)
-def layout_for(settings: Settings) -> Layout:
+def layout_for(settings: EstimatorSettings) -> CellLayout:
     """The layout of a new store. Divides the budget, or raises ValueError if it is too small."""
     inputs = settings.inputs
     if inputs > 2:
         raise ValueError(f'cells take one or two inputs, not {inputs}; set c="plugin" and at')
-    values = inputs + settings.covariates + (settings.kind != "density")
-    cell_size = MEAN + values + values * (values + 1) // 2 + (FOLDS - 1) * (1 + values - inputs)
+    values = settings.values
+    cell_size = fold_at(inputs, values, FOLDS - 1)
     row_bytes = 8 * (values + 2)
     frame = FRAME_BYTES + 16 * (values - inputs)
 
@@ -111,5 +101,4 @@ def layout_for(settings: Settings) -> Layout:
     while strip_bytes(most_strips) > free:
         most_strips -= 1
     first_waiting = (budget - frame) // row_bytes
-    marks = (0,) * inputs, (0,) * values
-    return Layout(inputs, values, FOLDS, most_strips, most_waiting, first_waiting, marks)
+    return CellLayout(inputs, values, FOLDS, most_strips, most_waiting, first_waiting)

@@ -16,24 +16,16 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.check import is_sound
 from estimators.cells.deposit import deposit
-from estimators.cells.layout import (
-    LARGEST,
-    LIGHTEST,
-    LOW,
-    MEAN,
-    ROOM,
-    WEIGHT,
-    WEIGHT2,
-    layout_for,
-)
+from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, scatter_at
+from estimators.cells.layout import LARGEST, LIGHTEST, LOW, ROOM, StoreArrays, layout_for
 from estimators.cells.pour import pour
-from estimators.cells.stored import dump_layout, load_layout, refolded
+from estimators.cells.stored import dump_layout, is_sound, load_layout, refolded
 from estimators.cells.strips import choose_strips, give_room, weighted, with_rows
 from estimators.cells.view import Cells, unpack
-from estimators.method import Rows, Unscreened
-from estimators.settings import Settings
+from estimators.method import Observations, Unscreened
+from estimators.numerics.compiling import unnamed
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
 
 FADED = 2.0**-12
@@ -57,9 +49,10 @@ class CellStore:
     largest = LARGEST, LARGEST
     unscreened: Unscreened | None = None
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EstimatorSettings) -> None:
         self.settings = settings
         self.layout = layout = layout_for(settings)
+        self._marks = (0,) * layout.inputs, (0,) * layout.values
         self._rows = 0
         self._strips = [_NO_STRIPS, _NO_STRIPS]
         self._table = np.empty((0, 0, layout.cell_size))
@@ -68,7 +61,7 @@ class CellStore:
         self._waiting_count = 0
         self._cells: Cells | None = None
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Observations) -> None:
         """Count the rows, in order."""
         self._take(rows, _UNNUMBERED)
         self._rows += len(rows.weights)
@@ -76,17 +69,11 @@ class CellStore:
     def cells(self) -> Cells:
         """Every row so far, as cells."""
         if self._cells is None:
-            self._cells = self.cells_up_to(self._strips_to_read())
+            store = self._copy()
+            if store._waiting_count:
+                store._absorb(self._strips_to_read())
+            self._cells = Cells._make(unpack(store._arrays(), self.layout.inputs))
         return self._cells
-
-    def cells_up_to(self, most_strips: int) -> Cells:
-        """Like `cells`, with a limit of the caller's. A high one keeps waiting rows apart."""
-        store = self._copy()
-        if store._waiting_count:
-            store._absorb(most_strips)
-        strips0, strips1 = store._strips
-        arrays = unpack(store._table, strips0, strips1, store._origin, self.layout.inputs)
-        return Cells._make(arrays)
 
     def fade(self, factor: float) -> None:
         """Multiply every weight so far by `factor`, and drop what has faded to nothing."""
@@ -97,7 +84,7 @@ class CellStore:
         weights *= factor
         table[..., WEIGHT] *= factor
         table[..., WEIGHT2] *= factor * factor
-        table[..., MEAN + layout.values :] *= factor
+        table[..., scatter_at(layout.values, 0, 0) :] *= factor
 
         total = table[..., WEIGHT].sum() + weights.sum()
         squares = table[..., WEIGHT2].sum() + (weights * weights).sum()
@@ -128,7 +115,7 @@ class CellStore:
         return [dump_layout(self.layout), *arrays]
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader) -> Self:
+    def load(cls, settings: EstimatorSettings, reader: Reader) -> Self:
         """Undo `dump`, refusing anything that the compiled loops could not safely use."""
         store = cls(settings)
         usual = store.layout
@@ -153,8 +140,7 @@ class CellStore:
         store._wait(reader.take(np.float64, waiting, layout.values + 2))
         if reader.version == 1:
             store._give_up_unscreened(reach, dropped)
-        strips0, strips1 = store._strips
-        require(is_sound(store._origin, strips0, strips1, store._table, store._waiting), "cells")
+        require(is_sound(store._arrays()), "cells")
         if layout.folds == usual.folds:
             return store
         # The number of folds is compiled in, so such cells move to a store of today's layout.
@@ -185,10 +171,10 @@ class CellStore:
         self.unscreened = Unscreened(rows, ranges, dropped)
 
     def _strips_to_read(self) -> int:
-        """The limit that `cells` uses, for a subclass to change."""
+        """The most strips that `cells` gives. A subclass may raise it, to keep rows apart."""
         return self.layout.most_strips
 
-    def _take(self, rows: Rows, numbers: Floats) -> None:
+    def _take(self, rows: Observations, numbers: Floats) -> None:
         """Deposit the rows, rebuilding whenever the buffer of waiting rows is full."""
         self._cells = None
         row, count = 0, len(rows.weights)
@@ -200,19 +186,18 @@ class CellStore:
     def _most_waiting(self) -> int:
         return self.layout.most_waiting if self._table.size else self.layout.first_waiting
 
-    def _deposit(self, rows: Rows, numbers: Floats, row: int) -> int:
+    def _arrays(self) -> StoreArrays:
+        return self._strips[0], self._strips[1], self._table, self._origin, self._waiting
+
+    def _deposit(self, rows: Observations, numbers: Floats, row: int) -> int:
         row, self._waiting_count = deposit(
-            *self.layout.marks,
-            *rows,
-            numbers,
-            row,
-            self._rows,
-            self._strips[0],
-            self._strips[1],
-            self._table,
-            self._origin,
-            self._waiting,
+            self._marks,
+            self._arrays(),
             self._waiting_count,
+            unnamed(rows),
+            row,
+            numbers,
+            self._rows,
         )
         return row
 
@@ -230,13 +215,13 @@ class CellStore:
         self._wait(rows[:0])
         return rows
 
-    def _as_rows(self, waiting: Floats) -> tuple[Rows, Floats]:
+    def _as_rows(self, waiting: Floats) -> tuple[Observations, Floats]:
         """Rows of the buffer as `deposit` takes them, and their numbers."""
         inputs, values = self.layout.inputs, self.layout.values
         columns = waiting.T.copy()
         x = np.ascontiguousarray(columns[:inputs].T)
         covariates = np.ascontiguousarray(columns[inputs : values - 1].T)
-        return Rows(x, covariates, columns[values - 1], columns[values]), columns[-1]
+        return Observations(x, covariates, columns[values - 1], columns[values]), columns[-1]
 
     def _copy(self) -> "CellStore":
         """A copy that shares the large arrays, which a rebuild replaces rather than writes to."""
@@ -291,7 +276,7 @@ class CellStore:
             give_room(strips, layout.most_strips)
             self._pour(axis, strips)
             theirs._pour(axis, strips)
-        pour(theirs._table, theirs._strips[0], self._strips[0], 0, layout.values, self._table)
+        theirs._pour_into(self._table, 0, self._strips[0])
 
     def _weighted(self, axis: int) -> Floats:
         """An input's strips, with their weights in place of their room."""
@@ -302,17 +287,21 @@ class CellStore:
             shape = list(self._table.shape)
             shape[axis] = strips.shape[1]
             table = np.zeros(shape)
-            pour(self._table, self._strips[axis], strips, axis, self.layout.values, table)
+            self._pour_into(table, axis, strips)
             self._table = table
         self._strips[axis] = strips
+
+    def _pour_into(self, table: Floats, axis: int, strips: Floats) -> None:
+        sizes = self.layout.inputs, self.layout.values
+        pour(self._table, self._strips[axis], strips, axis, sizes, table)
 
     def _move_origin(self, shift: Floats) -> None:
         """Add `shift` to every covariate and y, in a copy of the table."""
         layout = self.layout
         self._table = table = self._table.copy()
         table[..., MEAN + layout.inputs : MEAN + layout.values] += shift
-        for fold in range(layout.first_fold, layout.cell_size, 1 + len(shift)):
-            table[..., fold + 1 : fold + 1 + len(shift)] += table[..., fold, None] * shift
+        folds = layout.folds_in(table)
+        folds[..., 1:] += folds[..., :1] * shift
         table[table[..., WEIGHT] == 0] = 0.0
 
     def _drop_empty_strips(self) -> None:

@@ -9,12 +9,13 @@ root of the density: between equal widths, which starve peaks, and equal counts,
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
-from estimators.cells.layout import END, LOW, ROOM, WEIGHT
-from estimators.cells.search import locate
+from estimators.arrays import Floats, Integers
+from estimators.cells.fields import WEIGHT
+from estimators.cells.layout import END, LOW, ROOM
 from estimators.numerics.compiling import borrowing, fused, inner
+from estimators.numerics.search import locate
+from estimators.numerics.vectors import sum_of
 
 MASS = ROOM
 TIES = 3
@@ -100,7 +101,7 @@ def _crowding(strips: Floats, most: int) -> Floats:
 @fused
 def weighted(strips: Floats, table: Floats, axis: int) -> Floats:
     """An input's strips, with their weights in place of their room."""
-    result = _first(strips, strips.shape[1])
+    result = _resized(strips, strips.shape[1])
     for k in range(strips.shape[1] if table.size else 0):
         total = 0.0
         for other in range(table.shape[1 - axis]):
@@ -119,10 +120,7 @@ def with_rows(strips: Floats, x: Floats, axis: int, weights: Floats, most: int) 
     count, values = strips.shape[1], np.empty(len(x))
     for row in range(len(x)):
         values[row] = x[row, axis]
-    ranges = np.empty((3, count + len(values)))
-    for k in range(count):
-        for field in range(3):
-            ranges[field, k] = strips[field, k]
+    ranges = _resized(strips, count + len(values))
     found = np.empty(len(values), np.int64)
     locate(strips[LOW], values, found)
     crowding = _crowding(strips, most) if count else np.empty(0)
@@ -136,16 +134,17 @@ def with_rows(strips: Floats, x: Floats, axis: int, weights: Floats, most: int) 
             ranges[LOW, size], ranges[END, size] = value, next_float(value, 1)
             ranges[MASS, size] = weights[row]
             size += 1
-    return _first(ranges, size)
+    return _resized(ranges, size)
 
 
 @inner
-def _first(ranges: Floats, size: int) -> Floats:
-    first = np.empty((3, size))
+def _resized(ranges: Floats, size: int) -> Floats:
+    """A copy of the first `size` ranges, or of all and room for more."""
+    copy = np.empty((3, size))
     for field in range(3):
-        for k in range(size):
-            first[field, k] = ranges[field, k]
-    return first
+        for k in range(min(size, ranges.shape[1])):
+            copy[field, k] = ranges[field, k]
+    return copy
 
 
 @fused
@@ -220,11 +219,9 @@ def _group(pieces: Floats, most: int) -> Floats:
     """Join neighbouring pieces, up to the lowest cost limit found that leaves `most` or fewer."""
     count = pieces.shape[1]
     if count <= most:
-        return _first(pieces, count)
+        return _resized(pieces, count)
     warped = _warp(pieces, most)
-    total = 0.0
-    for k in range(count):
-        total += pieces[MASS, k]
+    total = sum_of(pieces[MASS])
     least = LEAST_WEIGHT * total / most
     atoms = 0
     for k in range(count):
@@ -259,9 +256,7 @@ def _group(pieces: Floats, most: int) -> Floats:
 
 
 @borrowing
-def _find_starts(
-    mass: Floats, warped: Floats, least: float, limit: float, starts: NDArray[np.int64]
-) -> int:
+def _find_starts(mass: Floats, warped: Floats, least: float, limit: float, starts: Integers) -> int:
     """Start a strip wherever the last would cost more than `limit`. Return how many there are."""
     starts[0] = 0
     size, held, low = 1, least + mass[0], warped[LOW, 0]

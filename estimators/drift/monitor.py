@@ -15,9 +15,9 @@ from estimators.arrays import Floats
 from estimators.dispatch import method_class
 from estimators.drift.scan import largest_difference
 from estimators.intake import all_finite
-from estimators.method import MAX_WEIGHT, Rows
+from estimators.method import MAX_WEIGHT, Observations
 from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.snapshot import Drift
 from estimators.state import MAX_STATE_BYTES, Reader, require
 
@@ -55,15 +55,15 @@ def _keep(store: Floats, count: int, table: Floats, memory: Floats, window: int)
 
 
 @lru_cache(maxsize=256)
-def _without_memory(settings: Settings) -> Settings:
+def _without_memory(settings: EstimatorSettings) -> EstimatorSettings:
     return replace(settings, half_life=None, timed=False, beta=None, drift=0)
 
 
 class Monitor:
     """The rows kept for one estimator, a column for each."""
 
-    def __init__(self, settings: Settings) -> None:
-        columns = settings.inputs + settings.covariates + 2
+    def __init__(self, settings: EstimatorSettings) -> None:
+        columns = settings.table_width
         given = sum(array.nbytes for array in (settings.at, settings.truth) if array is not None)
         # By default cells take up to 1 MB, or half the limit if they hold covariates.
         cells = settings.budget or (MAX_STATE_BYTES // 2 if settings.covariates else 1_000_000)
@@ -78,7 +78,7 @@ class Monitor:
         self._count = 0
         self._memory = np.zeros(1)
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Observations) -> None:
         table = np.ascontiguousarray(rows.table())
         self._count = _keep(self._store, self._count, table, self._memory, self._settings.drift)
 
@@ -92,7 +92,7 @@ class Monitor:
             self._store, self._count = other._store.copy(), other._count
             self._memory = other._memory.copy()
 
-    def keep_only(self, wanted: Callable[[Rows], np.ndarray]) -> None:
+    def keep_only(self, wanted: Callable[[Observations], np.ndarray]) -> None:
         """Forget the rows that `wanted` does not mark. If there are any, the count starts again."""
         rows = self._rows()
         if not (kept := wanted(rows)).all():
@@ -100,13 +100,13 @@ class Monitor:
             self._store[:] = 0.0
             self.add(rows.part(kept))
 
-    def _rows(self) -> Rows:
+    def _rows(self) -> Observations:
         """The sample of earlier rows, then the latest rows in order."""
         window, count = self._settings.drift, self._count
         oldest = count % window if count >= window else 0
         runs = (window, min(count, 2 * window)), (oldest, min(count, window)), (0, oldest)
         table = np.concatenate([self._store[:, start:stop] for start, stop in runs], axis=1)
-        return Rows.from_table(table.T, self._settings.inputs)
+        return Observations.from_table(table.T, self._settings.inputs)
 
     def drift(self, points: Floats) -> Drift:
         """Test the latest rows against the earlier ones, and fit a curve to the latest."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.method import Rows
+from estimators.method import Observations
 from estimators.numerics.compiling import compiled, inlined
-from estimators.numerics.solver import dot
+from estimators.numerics.vectors import dot
 
 LEAF_ROWS = 48
 """The fewest rows in a leaf. Fewer follow a sharper curve, and give noisier residuals."""
@@ -51,7 +51,7 @@ class Leaves(NamedTuple):
     edges: np.ndarray
 
 
-def leaves_of(rows: Rows, by_first_input: np.ndarray) -> Leaves:
+def leaves_of(rows: Observations, by_first_input: np.ndarray) -> Leaves:
     """Split the rows, given the `sorted_order` of their first input."""
     count, inputs = rows.x.shape
     regressors = (1 + inputs) * (1 + rows.covariates.shape[1]) + inputs
@@ -61,7 +61,9 @@ def leaves_of(rows: Rows, by_first_input: np.ndarray) -> Leaves:
 
 
 @compiled
-def residuals(rows: Rows, leaves: Leaves, sizes: np.ndarray) -> tuple[Floats, Floats, Floats]:
+def residuals(
+    rows: Observations, leaves: Leaves, sizes: np.ndarray
+) -> tuple[Floats, Floats, Floats]:
     """What is left of y over its noise, that noise, and what is left of each mark.
 
     Marks are shaped (sizes, 1 + covariates, rows): being among the latest `size` rows, alone and

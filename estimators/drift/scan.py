@@ -9,9 +9,10 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.drift.residuals import Leaves, leaves_of, residuals, sorted_order
-from estimators.method import Rows
-from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.method import Observations
+from estimators.numerics.compiling import borrowing, compiled
+from estimators.numerics.vectors import sum_of
+from estimators.settings import EstimatorSettings
 from estimators.snapshot import Drift
 
 ALARM = 3.0
@@ -27,6 +28,17 @@ score of s or more has a chance of at most 10^-s. benchmarks/drift checks it."""
 CLIP = 2.5
 """A residual counts for at most this many standard deviations, so outliers raise no alarm."""
 LAGS = 128
+"""The longest lag of serial correlation that is allowed for."""
+LEAST_MARKS = 4
+"""A range is tested only if its squared marks add up to more than this: a few recent rows."""
+SHORTEST_CHANGE = 16
+"""The fewest rows that a change is taken to have lasted."""
+FAR_TAIL = 30
+"""Beyond this z the chance is taken from the normal tail's asymptote, since erfc underflows."""
+
+# What is added up in each bin: the score and its square; the squared mark, of all rows and of the
+# consecutive ones; and the numerator and denominator of the difference in y.
+SCORE, SCORE2, MARKS, ORDERED_MARKS, SHIFT, SHIFT_MARKS, SUMS = range(7)
 
 
 class Candidate(NamedTuple):
@@ -36,21 +48,24 @@ class Candidate(NamedTuple):
     first: int
     last: int
     difference: float
+    input: int
+    size: int
+    """How many rows count as the latest."""
+    coefficient: int = 0
 
 
 @compiled
 def autocorrelation(series: Floats) -> Floats:
     """At lags 1, 2, ... while it stands out from noise.
 
+    Drift has the rows in order, so unlike the bands it needs no folds to find their correlation.
     Each is the median over four quarters of the series, so that a change within one of them is not
     mistaken for long memory and excused.
     """
     length = len(series) // 4
     parts, found = np.empty((4, length)), np.zeros(LAGS)
     for part in range(4):
-        total = squares = 0.0
-        for index in range(length):
-            total += series[part * length + index]
+        total, squares = sum_of(series[part * length : (part + 1) * length]), 0.0
         for index in range(length):
             parts[part, index] = series[part * length + index] - total / length
             squares += parts[part, index] ** 2
@@ -79,14 +94,7 @@ def autocorrelation(series: Floats) -> Floats:
 
 @compiled
 def _shift_in_mean(
-    bins: np.ndarray,
-    mark: Floats,
-    residual: Floats,
-    noise: Floats,
-    usual: float,
-    lags: Floats,
-    ordered: int,
-    kept: float,
+    bins: np.ndarray, mark: Floats, left: tuple, lags: Floats, ordered: int, kept: float
 ) -> tuple[float, int, int, float]:
     """The range in which the mark and the residual agree most, by a score test.
 
@@ -95,41 +103,43 @@ def _shift_in_mean(
     which thins their correlation by as much. Noise above `usual` marks a leaf with an outlier,
     which counts for less in the size of the difference.
     """
-    sums, pairs = np.zeros((BINS, 6)), np.zeros((BINS, BINS))
+    residual, noise, usual = left
+    sums, pairs = np.zeros((BINS, SUMS)), np.zeros((BINS, BINS))
     for row in range(len(bins)):
         here, g = bins[row], mark[row]
         if noise[row] > 0:
             score = g * min(max(residual[row], -CLIP), CLIP)
-            sums[here, 0] += score
-            sums[here, 1] += score * score
-            sums[here, 2] += g * g
-            sums[here, 3] += g * residual[row] * min(noise[row], usual)
-            sums[here, 4] += g * g * min(1.0, usual / noise[row])
+            sums[here, SCORE] += score
+            sums[here, SCORE2] += score * score
+            sums[here, MARKS] += g * g
+            sums[here, SHIFT] += g * residual[row] * min(noise[row], usual)
+            sums[here, SHIFT_MARKS] += g * g * min(1.0, usual / noise[row])
             if row >= len(bins) - ordered:
-                sums[here, 5] += g * g
+                sums[here, ORDERED_MARKS] += g * g
                 for lag in range(min(len(lags), len(bins) - row - 1)):
                     other = bins[row + lag + 1]
                     pairs[min(here, other), max(here, other)] += lags[lag] * g * mark[row + lag + 1]
-    best, total, crossed = (0.0, 0, 0, 0.0), np.empty(6), np.zeros(BINS)
+    best, total, crossed = (0.0, 0, 0, 0.0), np.empty(SUMS), np.zeros(BINS)
     for first in range(BINS - 1, -1, -1):
         cross = 0.0
-        for k in range(6):
+        for k in range(SUMS):
             total[k] = 0.0
         for last in range(first, BINS):
-            for k in range(6):
+            for k in range(SUMS):
                 total[k] += sums[last, k]
             crossed[last] += pairs[first, last]
             cross += crossed[last]
-            if total[2] > 4:
-                dense = (total[5] + kept * (total[2] - total[5])) / total[2]
-                inflation = 1 + 2 * dense * cross / total[5] if cross > 0 else 1.0
-                z = abs(total[0]) / math.sqrt(max(total[1], total[2]) * inflation)
+            marks, in_order = total[MARKS], total[ORDERED_MARKS]
+            if marks > LEAST_MARKS:
+                dense = (in_order + kept * (marks - in_order)) / marks
+                inflation = 1 + 2 * dense * cross / in_order if cross > 0 else 1.0
+                z = abs(total[SCORE]) / math.sqrt(max(total[SCORE2], marks) * inflation)
                 if z > best[0]:
-                    best = (z, first, last, total[3] / total[4])
+                    best = (z, first, last, total[SHIFT] / total[SHIFT_MARKS])
     return best
 
 
-@compiled
+@borrowing
 def _deviance(share: float, pooled: float) -> float:
     inside = share * math.log(share / pooled) if share > 1e-12 else 0.0
     outside = (1 - share) * math.log((1 - share) / (1 - pooled)) if share < 1 - 1e-12 else 0.0
@@ -181,10 +191,10 @@ def _bins(values: Floats, order: np.ndarray) -> np.ndarray:
     return bins
 
 
-class Sample(NamedTuple):
+class Comparison(NamedTuple):
     """The rows, with what every scan of them needs."""
 
-    rows: Rows
+    rows: Observations
     bins: list[np.ndarray]
     """For each input."""
     leaves: Leaves | None
@@ -195,28 +205,25 @@ class Sample(NamedTuple):
     """The share of the earlier rows that was sampled."""
 
 
-Found = tuple[Candidate, int, int, int]
-"""With the input, the number of latest rows, and the coefficient."""
-
-
-def _mean_candidates(sample: Sample, sizes: list[int]) -> Iterator[Found]:
-    rows, bins, leaves, ordered, kept = sample
+def _mean_candidates(compared: Comparison, sizes: list[int]) -> Iterator[Candidate]:
+    rows, bins, leaves, ordered, kept = compared
     assert leaves is not None
     residual, noise, marks = residuals(rows, leaves, np.array(sizes))
     levels = noise[leaves.order[leaves.edges[:-1]]]
     rising = levels.argsort()
     noise_in_order = levels[rising].repeat((leaves.edges[1:] - leaves.edges[:-1])[rising])
+    # Twice the noise that a tenth of the rows exceed.
     usual = 2 * float(noise_in_order[-1 - np.count_nonzero(noise) // 10])
     lags = autocorrelation(residual[-ordered:].clip(-CLIP, CLIP))
     for index, own in enumerate(bins):
         for size, factors in zip(sizes, marks, strict=True):
             for coefficient, mark in enumerate(factors):
-                found = _shift_in_mean(own, mark, residual, noise, usual, lags, ordered, kept)
-                yield Candidate(*found), index, size, coefficient
+                found = _shift_in_mean(own, mark, (residual, noise, usual), lags, ordered, kept)
+                yield Candidate._make((*found, index, size, coefficient))
 
 
-def _share_candidates(sample: Sample, sizes: list[int]) -> Iterator[Found]:
-    rows, bins, _, ordered, kept = sample
+def _share_candidates(compared: Comparison, sizes: list[int]) -> Iterator[Candidate]:
+    rows, bins, _, ordered, kept = compared
     # Both the level and the spread of an input can have memory.
     count = len(rows.y)
     ranks = [own[-ordered:] - (BINS - 1) / 2 for own in bins]
@@ -232,42 +239,42 @@ def _share_candidates(sample: Sample, sizes: list[int]) -> Iterator[Found]:
             inflation = 1 + excess * (1 - thinned)
             for region in regions:
                 z, first, last, difference = _shift_in_share(region, rows.weights, size)
-                yield Candidate(z / math.sqrt(inflation), first, last, difference), index, size, 0
+                yield Candidate(z / math.sqrt(inflation), first, last, difference, index, size)
 
 
 def _score(z: float, tests: float) -> float:
     """-log10 of the chance that the largest of so many standard normals is this far from 0."""
-    if z > 30:
+    if z > FAR_TAIL:
         return (z * z / 2 + math.log(z * math.sqrt(math.pi / 2) / tests)) / math.log(10)
     return max(0.0, -math.log10(-math.expm1(-tests * math.erfc(z / math.sqrt(2)))))
 
 
-def _onset(sample: Sample, found: Drift, shortest: int) -> int:
+def _onset(compared: Comparison, found: Drift, shortest: int) -> int:
     """How many rows ago the change began: the split of the window that best explains it."""
-    rows = sample.rows
+    rows = compared.rows
     values = rows.x[:, found.input]
     within = 1.0 * (np.clip(values, found.low, found.high) == values)
-    if sample.leaves is None:
+    if compared.leaves is None:
         series, counted = within - within.mean(), np.ones(len(within))
     else:
-        residual = residuals(rows, sample.leaves, np.empty(0, np.int64))[0]
+        residual = residuals(rows, compared.leaves, np.empty(0, np.int64))[0]
         series, counted = residual.clip(-CLIP, CLIP) * within, within
         if found.coefficient:
             covariate = rows.covariates[:, found.coefficient - 1]
             series *= np.sign(covariate - np.median(covariate[within > 0]))
-    longest = min(sample.ordered, len(within) - shortest)
+    longest = min(compared.ordered, len(within) - shortest)
     sums, sizes = np.cumsum(series[::-1]), np.cumsum(counted[::-1])
     lead = (sums - sizes * sums[-1] / sizes[-1]) * np.sign(found.difference or 1.0)
     evidence = lead / np.sqrt(np.maximum(sizes * (sizes[-1] - sizes), 1))
     return shortest + int(np.argmax(evidence[shortest - 1 : longest]))
 
 
-def _scan(sample: Sample, sizes: list[int]) -> Drift | None:
-    search = _share_candidates if sample.leaves is None else _mean_candidates
-    candidates = list(search(sample, sizes))
-    best, index, size, coefficient = max(candidates, key=lambda found: found[0].z)
-    bins = sample.bins[index]
-    values = sample.rows.x[:, index][(bins >= best.first) & (bins <= best.last)]
+def _scan(compared: Comparison, sizes: list[int]) -> Drift | None:
+    search = _share_candidates if compared.leaves is None else _mean_candidates
+    candidates = list(search(compared, sizes))
+    best = max(candidates, key=lambda found: found.z)
+    bins = compared.bins[best.input]
+    values = compared.rows.x[:, best.input][(bins >= best.first) & (bins <= best.last)]
     if not (best.z > 0 and len(values) and math.isfinite(best.difference)):
         return None
     score = _score(best.z, INDEPENDENT_RANGES * len(candidates))
@@ -276,15 +283,17 @@ def _scan(sample: Sample, sizes: list[int]) -> Drift | None:
         alarm=score >= ALARM,
         low=float(values.min()),
         high=float(values.max()),
-        input=index,
+        input=best.input,
         difference=best.difference,
         recent=np.empty(0),
-        n=size if score >= ALARM else max(sizes),
-        coefficient=coefficient,
+        n=best.size if score >= ALARM else max(sizes),
+        coefficient=best.coefficient,
     )
 
 
-def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | None:
+def largest_difference(
+    settings: EstimatorSettings, rows: Observations, kept: float
+) -> Drift | None:
     """Scan rows: a share `kept` of the earlier ones, then the window in order.
 
     On an alarm, the range and the difference come from the rows since the change began, which no
@@ -294,12 +303,12 @@ def largest_difference(settings: Settings, rows: Rows, kept: float) -> Drift | N
     inputs = list(np.ascontiguousarray(rows.x.T))
     orders = [sorted_order(values) for values in inputs]
     bins = [_bins(*pair) for pair in zip(inputs, orders, strict=True)]
-    leaves = None if settings.kind == "density" else leaves_of(rows, orders[0])
-    sample = Sample(rows, bins, leaves, min(len(rows.y), settings.drift), kept)
+    leaves = None if settings.is_density else leaves_of(rows, orders[0])
+    compared = Comparison(rows, bins, leaves, min(len(rows.y), settings.drift), kept)
     with np.errstate(all="ignore"):
-        found = _scan(sample, sizes)
+        found = _scan(compared, sizes)
         if not (found and found.alarm):
             return found
-        size = _onset(sample, found, max(sizes[0] // 2, 16))
-        refined = _scan(sample, [size]) or found
+        size = _onset(compared, found, max(sizes[0] // 2, SHORTEST_CHANGE))
+        refined = _scan(compared, [size]) or found
     return replace(refined, score=found.score, alarm=True, n=size)

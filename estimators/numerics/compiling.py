@@ -5,13 +5,15 @@ caller does, so for results that repeat exactly, none may serve both kinds of ca
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numba import njit
+from numba.extending import register_jitable
 
 from estimators.numerics.caching import cached
 
 Decorator = Callable[[Any], Any]
+Fields = TypeVar("Fields", bound=tuple)
 
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_COMMON, "no_cpython_wrapper": True}
@@ -37,3 +39,13 @@ inlined: Decorator = njit(forceinline=True, **_BORROWING)
 """Like `borrowing`, where a call would cost more than the arithmetic. LLVM copies it in."""
 section: Decorator = njit(inline="always", **_INNER)
 """For one that is compiled only as a part of each caller, and never by itself."""
+offset: Decorator = register_jitable(forceinline=True, **_BORROWING)
+"""For arithmetic on indexes. Python runs it as it is, and compiled code as if `inlined`."""
+
+
+def unnamed(fields: Fields) -> Fields:
+    """A named tuple as a plain one, for a compiled function that is called often and unpacks it.
+
+    At each call from Python, numba takes a microsecond to look up the names.
+    """
+    return fields[:]  # type: ignore[return-value]

@@ -10,16 +10,16 @@ from estimators.arrays import Floats
 from estimators.circular import DIRECTIONS, opposite_median
 from estimators.intake import wrapped
 from estimators.online.layout import layout_of
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 
 
 @lru_cache(maxsize=256)
-def grid_of(settings: Settings) -> tuple[list[Floats], np.ndarray] | None:
+def grid_of(settings: EstimatorSettings) -> tuple[list[Floats], np.ndarray] | None:
     """If the points are a full grid: its axes, and the stored place of each of its nodes.
 
     A circular axis gains a node at each end, one period from the opposite end.
     """
-    coordinates = layout_of(settings).coordinates
+    coordinates = layout_of(settings).tables.coordinates
     axes, ranks = zip(*(np.unique(c, return_inverse=True) for c in coordinates), strict=True)
     shape = [len(axis) for axis in axes]
     if math.prod(shape) > coordinates.shape[1] or len(shape) > 8:
@@ -36,14 +36,14 @@ def grid_of(settings: Settings) -> tuple[list[Floats], np.ndarray] | None:
     return closed, places
 
 
-def read_at(settings: Settings, points: Floats, stored: list[Floats]) -> list[Floats]:
+def read_at(settings: EstimatorSettings, points: Floats, stored: list[Floats]) -> list[Floats]:
     """Each stored array at other points: linear on a grid, and NaN beyond it."""
     layout = layout_of(settings)
     if np.array_equal(points, wrapped(settings, layout.points)):
         return [values[layout.unsort] for values in stored]
     grid = grid_of(settings)
     if grid is None:
-        found = _look_up(layout.coordinates.T, points)
+        found = _look_up(layout.tables.coordinates.T, points)
         return [values[found] for values in stored]
     corners = _corners(*grid, points)
     results = []

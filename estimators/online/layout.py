@@ -1,33 +1,23 @@
-"""Which sums are kept at which points. All of it follows from the settings.
-
-Write v = [1, covariates, y] and d = x - g for an observation and a point g. Each stored term is
-
-    the sum over observations of  kernel(d) * monomial(d) * v[a] * v[b]
-
-for one of three kernels: K itself, for the estimate; its square, for the variance; and a wider
-pilot, whose estimate differs from K's by a known multiple of the bias.
-"""
+"""Where the sums are kept, and the tables for adding to them. All follows from the settings."""
 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
 from estimators import theory
-from estimators.arrays import Floats
+from estimators.arrays import Floats, mesh
 from estimators.intake import wrapped
 from estimators.numerics.kernels import KERNELS, profile
-from estimators.settings import Settings
+from estimators.online.terms import Term, monomials_up_to, number_terms
+from estimators.settings import EstimatorSettings
 from estimators.state import MAX_STATE_BYTES
 
-MAIN, SQUARED, PILOT = range(3)
 PILOT_WIDTH = math.sqrt(2)
 """The pilot's bandwidth over K's. At this ratio a Gaussian K is the square of its pilot."""
 FOLDS = 8
-FOLD_ROWS = 128
-"""Runs of this many rows go to the folds in turn; their spread shows serial correlation."""
 FOLD_POINTS = 128
 """Where there are blocks, folds are kept at every 2^k-th point, and at least this many. They give
 only one mean, in which close neighbours repeat each other."""
@@ -39,41 +29,51 @@ BLOCK_BYTES = 393_216
 GRID = {1: 101, 2: 32}
 """Points along each input when `bounds` stands in for `at`."""
 
-Term = tuple[int, tuple[int, ...], int, int]
-"""The kernel, the monomial as the inputs it multiplies, and a <= b."""
+LOWER, UPPER, PERIOD = range(3)
+
+
+class TermTables(NamedTuple):
+    """The part of a layout that drives the loops which add rows."""
+
+    coordinates: Floats
+    """(inputs, m), sorted by the first input. Sums are stored in this order."""
+    support: Floats
+    """(3, inputs): LOWER, UPPER and PERIOD."""
+    terms: np.ndarray
+    """(terms, 5). The first few are also kept by fold, at every `fold_step`-th point."""
+    monomials: np.ndarray
+    """(monomials, 2): an earlier monomial, and the input that it is multiplied by."""
+    fold_step: int
+    kernel: int
+    reach: float
+    """How many bandwidths along the first input an observation reaches."""
+    scaled: bool
+    density: bool
+    has_images: bool
+    """Whether mass that passes a bound comes back, reflected or round a circle."""
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """The tables that drive the one accumulator and the solve."""
+class SumsLayout:
+    """The sums of one estimator, and how to solve them."""
 
+    tables: TermTables
     points: Floats
     """(m, inputs), as the user ordered them."""
-    coordinates: Floats
-    """(inputs, m), sorted by the first input. Sums are stored in this order."""
     unsort: np.ndarray
     """The stored place of each of `points`."""
     degree: int
     alpha: float
     rows: dict[Term, int]
-    terms: np.ndarray
-    """(terms, 5): kernel, monomial, a, b, and the earlier term whose monomial is one input shorter.
-    The first `fold_terms` are also kept by fold, at every `fold_step`-th point."""
+    """Each term's row in the sums. Folds keep the first `fold_terms`."""
     fold_terms: int
-    fold_step: int
     longest_block: int
     """The most rows that are added together by series, or 0 where all are added one by one."""
-    monomials: np.ndarray
-    """(monomials, 2): an earlier monomial, and the input that it is multiplied by."""
     gram: np.ndarray
     """(3, size, size): the term of each entry of each kernel's Gram matrix. Regressors run through
     [1, covariates] for each monomial in turn."""
     moments: np.ndarray
     """(3, size): the terms of the right-hand sides. For `SQUARED`, that of K's sum of y^2."""
-    support: Floats
-    """(3, inputs): the lower ends, the upper ends and the periods."""
-    reach: float
-    """How many bandwidths along the first input an observation reaches."""
     floor: float
     """A point with a smaller sum of K(u) / K(0) has no data nearby."""
     bias_factor: float
@@ -89,40 +89,19 @@ class Layout:
 
 
 @lru_cache(maxsize=256)
-def layout_of(settings: Settings) -> Layout:
+def layout_of(settings: EstimatorSettings) -> SumsLayout:
     """The layout, or a ValueError if the settings cannot be served by sums at points."""
-    inputs, density = settings.inputs, settings.kind == "density"
+    inputs, density = settings.inputs, settings.is_density
     degree = 0 if density else 1 if settings.degree is None else settings.degree
     if degree > 1 and inputs > 2:
         raise ValueError(f"degree is {degree}, but with {inputs} inputs it must be 0 or 1")
     points = settings.at if settings.at is not None else _grid(settings)
     _check_size(settings, degree, len(points))
 
-    powers = [
-        m for d in range(2 * degree + 1) for m in combinations_with_replacement(range(inputs), d)
-    ]
-    response = settings.covariates + 1
-    regressors = [(m, a) for m in powers if len(m) <= degree for a in range(response)]
-    rows: dict[Term, int] = {}
-
-    def row(
-        kernel: int, left: tuple[tuple[int, ...], int], right: tuple[tuple[int, ...], int]
-    ) -> int:
-        (m, a), (n, b) = left, right
-        return rows.setdefault((kernel, tuple(sorted(m + n)), min(a, b), max(a, b)), len(rows))
-
-    one, y = ((), 0), ((), response)
-    for other in regressors if density else [*regressors, y]:
-        row(MAIN, one, other)
-    fold_terms = len(rows)
-    gram = [[[row(k, r, s) for s in regressors] for r in regressors] for k in range(3)]
-    moments = [
-        [row(MAIN, y, y) if k == SQUARED else row(k, r, y) for r in regressors if not density]
-        for k in range(3)
-    ]
-
-    place = {m: index for index, m in enumerate(powers)}
-    stored = _wrapped_order(settings, points)
+    rows, gram, moments, fold_terms = number_terms(inputs, settings.covariates, degree, density)
+    place = {m: index for index, m in enumerate(monomials_up_to(inputs, 2 * degree))}
+    turned = wrapped(settings, points)
+    order = np.argsort(turned[:, 0], kind="stable")
     kernel = KERNELS[settings.kernel]
     gaussian = settings.kernel == "gaussian"
     reach = kernel.reach * PILOT_WIDTH
@@ -134,24 +113,30 @@ def layout_of(settings: Settings) -> Layout:
     shared, own = _overlap(settings.kernel) ** inputs, PILOT_WIDTH**-inputs
     bias_noise = bias_factor**2 * (1 - 2 * shared + own)
     longest_block = _longest_block(settings, degree, len(points))
-    return Layout(
+    terms = [(k, place[m], a, b, rows[k, m[:-1], a, b]) for k, m, a, b in rows]
+    tables = TermTables(
+        coordinates=np.ascontiguousarray(turned[order].T),
+        support=np.array([settings.lower, settings.upper, settings.period]),
+        terms=np.array(terms, np.uint32),
+        monomials=np.array([(place[m[:-1]], m[-1] if m else 0) for m in place], np.uint32),
+        fold_step=2 ** int(math.log2(len(points) / FOLD_POINTS)) if longest_block else 1,
+        kernel=kernel.code,
+        reach=reach,
+        scaled=settings.scaled,
+        density=density,
+        has_images=density and settings.confined,
+    )
+    return SumsLayout(
+        tables=tables,
         points=points,
-        coordinates=np.ascontiguousarray(stored[0].T),
-        unsort=stored[1],
+        unsort=np.argsort(order),
         degree=degree,
         alpha=theory.optimal_alpha(inputs) if settings.alpha is None else settings.alpha,
         rows=rows,
-        terms=np.array(
-            [(k, place[m], a, b, rows[k, m[:-1], a, b]) for k, m, a, b in rows], np.uint32
-        ),
         fold_terms=fold_terms,
-        fold_step=2 ** int(math.log2(len(points) / FOLD_POINTS)) if longest_block else 1,
         longest_block=longest_block,
-        monomials=np.array([(place[m[:-1]], m[-1] if m else 0) for m in powers], np.uint32),
         gram=np.array(gram, np.uint32),
         moments=np.array(moments, np.uint32),
-        support=np.array([settings.lower, settings.upper, settings.period]),
-        reach=reach,
         floor=math.exp(-(7**2) / 2) if gaussian and inputs <= 2 else 1e-130,
         bias_factor=bias_factor,
         bias_noise=bias_noise,
@@ -159,21 +144,15 @@ def layout_of(settings: Settings) -> Layout:
     )
 
 
-def _longest_block(settings: Settings, degree: int, points: int) -> int:
+def _longest_block(settings: EstimatorSettings, degree: int, points: int) -> int:
     plain = settings.kernel == "gaussian" and settings.inputs == 1 and degree <= 1
-    folded = settings.period[0] or (settings.kind == "density" and settings.confined)
-    if not plain or folded or settings.scaled or settings.beta or points < BLOCK_POINTS:
+    comes_back = settings.period[0] or (settings.is_density and settings.confined)
+    if not plain or comes_back or settings.scaled or settings.beta or points < BLOCK_POINTS:
         return 0
     return min(ROWS_PER_POINT * points, BLOCK_BYTES // (8 * (3 + settings.covariates)))
 
 
-def _wrapped_order(settings: Settings, points: Floats) -> tuple[Floats, np.ndarray]:
-    points = wrapped(settings, points)
-    order = np.argsort(points[:, 0], kind="stable")
-    return points[order], np.argsort(order)
-
-
-def _grid(settings: Settings) -> Floats:
+def _grid(settings: EstimatorSettings) -> Floats:
     inputs = settings.inputs
     if inputs > 2:
         raise ValueError(
@@ -185,18 +164,15 @@ def _grid(settings: Settings) -> Floats:
             "c needs its points in advance: set at to the points to estimate at, or set bounds to "
             "(low, high), or leave c out to have everything chosen from the data"
         )
-    axes = [
-        np.linspace(low, high, GRID[inputs], endpoint=not period)
-        for low, high, period in zip(settings.lower, settings.upper, settings.period, strict=True)
-    ]
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, inputs)
+    axes = zip(settings.lower, settings.upper, settings.period, strict=True)
+    return mesh([np.linspace(a, b, GRID[inputs], endpoint=not period) for a, b, period in axes])
 
 
-def _check_size(settings: Settings, degree: int, points: int) -> None:
+def _check_size(settings: EstimatorSettings, degree: int, points: int) -> None:
     inputs, width = settings.inputs, settings.covariates + 1
     size = math.comb(inputs + degree, degree) * width
     terms = 3 * math.comb(inputs + 2 * degree, 2 * degree) * math.comb(width + 1, 2) + FOLDS * size
-    if settings.kind != "density":
+    if not settings.is_density:
         terms += 2 * size + 1 + FOLDS
     beside = 8 * (inputs + width + 1) * (2 * settings.drift + 300) + 4096
     beside += BLOCK_BYTES if _longest_block(settings, degree, points) else 0

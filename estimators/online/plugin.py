@@ -11,8 +11,8 @@ import numpy as np
 
 from estimators import theory
 from estimators.arrays import Floats
-from estimators.online.layout import Layout
-from estimators.settings import Settings
+from estimators.online.layout import SumsLayout, layout_of
+from estimators.settings import EstimatorSettings
 
 GROWTH = 0.25
 """c is chosen again after this much growth. Less adapts sooner, at the cost of more solves."""
@@ -32,14 +32,14 @@ REGRESSION_START = 0.6
 """A regression starts narrower than that reference: early bias lasts longer than early variance."""
 
 
-def reference(settings: Settings) -> float:
+def reference(settings: EstimatorSettings) -> float:
     """The best c for a standard normal density."""
     p = settings.inputs
     curvature = p * (p + 2) / 16 * theory.roughness("gaussian", p)
     return theory.optimal_c(curvature, theory.roughness(settings.kernel, p), p)
 
 
-def spread(layout: Layout, x: Floats, weights: Floats) -> Floats:
+def spread(layout: SumsLayout, x: Floats, weights: Floats) -> Floats:
     """A robust standard deviation of each input. Where a sample has none, that of the points."""
     spreads = np.array([_decile_range(column, weights) for column in np.clip(x.T, -1e150, 1e150)])
     spreads = np.where(spreads > 0, spreads / 2.563, np.ptp(layout.points, axis=0) / 5)
@@ -56,13 +56,13 @@ def _decile_range(column: Floats, weights: Floats) -> float:
     return float(high - low)
 
 
-def ties(settings: Settings, layout: Layout, x: Floats, spreads: Floats) -> tuple[Floats, bool]:
+def ties(settings: EstimatorSettings, x: Floats, spreads: Floats) -> tuple[Floats, bool]:
     """The least bandwidth that a sample's ties allow for each input, and if a density has an atom.
 
     Every kernel is biased at a tie, so the errors alone would narrow it without end. But a rounded
     value stands for its step, and an atom must reach the points beside it or lose its mass.
     """
-    density, least, atom = settings.kind == "density", np.zeros(settings.inputs), False
+    density, least, atom = settings.is_density, np.zeros(settings.inputs), False
     for k, column in enumerate(np.clip(x.T, -1e150, 1e150)):
         values, counts = np.unique(column, return_counts=True)
         fourth = np.sort(counts)[-4] if len(counts) >= 4 else 1
@@ -70,17 +70,17 @@ def ties(settings: Settings, layout: Layout, x: Floats, spreads: Floats) -> tupl
             # A regression needs only enough of the next value to find a slope.
             least[k] = np.diff(values[counts >= TIED]).min() * (BRIDGE if density else BRIDGE / 2)
         if density and counts.max() > TIED * fourth:
-            steps = np.diff(np.unique(layout.coordinates[k]))
+            steps = np.diff(np.unique(layout_of(settings).tables.coordinates[k]))
             between = min(np.median(steps), spreads[k]) if len(steps) else 0.0
             least[k], atom = max(least[k], BRIDGE * between), True
     return least, atom
 
 
-def first_multiple(settings: Settings) -> float:
-    return reference(settings) * (1.0 if settings.kind == "density" else REGRESSION_START)
+def first_multiple(settings: EstimatorSettings) -> float:
+    return reference(settings) * (1.0 if settings.is_density else REGRESSION_START)
 
 
-def revised(settings: Settings, multiple: float, wanted: float, shrinkage: float) -> float:
+def revised(settings: EstimatorSettings, multiple: float, wanted: float, shrinkage: float) -> float:
     """The next multiple, given the one that the errors call for (or NaN), and the latest h / c."""
     if math.isnan(wanted):
         return multiple
@@ -89,15 +89,13 @@ def revised(settings: Settings, multiple: float, wanted: float, shrinkage: float
     return min(max(min(max(wanted, multiple / STEP), multiple * STEP), low), high)
 
 
-def best_width(
-    settings: Settings, layout: Layout, errors: tuple[float, float], width: float, volume: float
-) -> float:
+def best_width(settings: EstimatorSettings, errors: tuple, width: float, volume: float) -> float:
     """The bandwidth that minimises the MSE now, by Lemma 2 for a bias of any order.
 
     `errors` are the squared bias and the variance of the estimate so far. They came from kernels
     whose mean h^2 is `width`^2 and whose mean 1 / h^p is 1 / `volume`.
     """
-    p, order, (squared_bias, variance) = settings.inputs, layout.bias_order, errors
+    p, order, (squared_bias, variance) = settings.inputs, layout_of(settings).bias_order, errors
     if squared_bias == 0:
         return math.inf
     balance = p * variance * volume / (2 * order * squared_bias)

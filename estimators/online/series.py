@@ -13,14 +13,18 @@ one weighted least squares problem, and a singular design stays singular.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.numerics.compiling import borrowing, fused, inner, section
-from estimators.numerics.vectors import LANES, aligned, decay, slight_decay, window
-from estimators.online.layout import FOLD_ROWS, FOLDS, MAIN, PILOT, PILOT_WIDTH, SQUARED
-from estimators.online.plan import GAIN, SHRINK
+from estimators.numerics.search import points_within
+from estimators.numerics.vectors import LANES, aligned, decay, slight_decay
+from estimators.online.layout import FOLDS, PILOT_WIDTH, TermTables
+from estimators.online.recursion import GAIN, SHRINK, PlannedRows
+from estimators.online.terms import KERNEL, MAIN, MONOMIAL, PILOT, SHORTER, SQUARED, A, B
+from estimators.uncertainty import FOLD_ROWS
 
 ORDERS = (20, 16, 8)
 """The length of each kernel's series. A regression divides by its weights, so it needs their
@@ -44,16 +48,27 @@ they let the loop over points vectorise."""
 _SHARPNESS = (1.0, 2.0, PILOT_WIDTH**-2)
 """Each kernel is K to this power."""
 _FAR = 40.0
-"""Every kernel is 0 at this D. A point that pads a window may lie far enough out to overflow."""
+"""Every kernel is 0 at this D. A point that pads a vector may lie far enough out to overflow."""
 _PER_FACTORIAL = np.array([1 / math.factorial(n) for n in range(_LENGTH)])
 _FOLDS, _FOLD_ROWS = np.uint64(FOLDS), np.uint64(FOLD_ROWS)
 _T, _PRECISION, _GAIN, _PILOT, _VALUES = range(5)
+"""What is gathered of each row in a run: t, p, its gain, its pilot at D = 0, and its values."""
+_FOR_SERIES, _FOR_FACTORS, _FOR_SUMS, _FOR_ROWS = range(4)
+"""The rows of the working `room`."""
+_D = 3
+"""The row of `bells` that follows the three kernels."""
 
-Place = tuple[float, float, float]
-"""Of a bin: its middle, H, and H / c."""
+Orders = tuple[int, int, int]
 
 
-def orders_for(plan: Floats, density: bool) -> tuple[int, int, int]:
+class Bin(NamedTuple):
+    middle: float
+    h: float
+    shrink: float
+    """H / c."""
+
+
+def orders_for(plan: Floats, density: bool) -> Orders:
     """The length of each kernel's series for a block. Unlike bandwidths converge more slowly."""
     shrinks = plan[SHRINK]
     middle = shrinks[len(shrinks) // 2]
@@ -90,8 +105,9 @@ def _sort(x: Floats, plan: Floats, low: float, high: float, h: float, shrink: fl
 
 
 @section
-def _matrix(spare: Floats, height: int, width: int) -> Floats:
-    return spare[: height * width].reshape((height, width))
+def _matrix(room: Floats, height: int, width: int) -> Floats:
+    """A contiguous matrix, as BLAS needs, in room that is used again for each run."""
+    return room[: height * width].reshape((height, width))
 
 
 @borrowing
@@ -121,28 +137,29 @@ def _add_rows(
     run: np.ndarray,
     first_row: np.uint64,
     terms: np.ndarray,
-    orders: tuple[int, int, int],
-    spare: Floats,
+    orders: Orders,
+    room: Floats,
 ) -> None:
     """Add each row's series, times t^power * v[a] * v[b], to each term and to its fold's."""
     size, fold_terms = rows.shape[1], (len(polynomials) - len(terms)) // FOLDS
+    factors = _matrix(room[_FOR_FACTORS], len(terms), size)
     for kernel in range(3):
         order, count = orders[kernel], 0
-        series, factors = _matrix(spare[0], order + 1, size), _matrix(spare[1], len(terms), size)
+        series = _matrix(room[_FOR_SERIES], order + 1, size)
         _expand(series, rows, kernel)
         for term in range(len(terms)):
-            if terms[term, 0] == kernel:
-                power, a, b = terms[term, 1], _VALUES + terms[term, 2], _VALUES + terms[term, 3]
+            if terms[term, KERNEL] == kernel:
+                power, a, b = terms[term, MONOMIAL], terms[term, A], terms[term, B]
                 for j in range(size):
                     t = rows[_T, j]
                     monomial = 1.0 if power == 0 else t if power == 1 else t * t
-                    factors[count, j] = monomial * rows[a, j] * rows[b, j]
+                    factors[count, j] = monomial * rows[_VALUES + a, j] * rows[_VALUES + b, j]
                 count += 1
-        sums = _matrix(spare[2], count, order)
+        sums = _matrix(room[_FOR_SUMS], count, order)
         np.dot(factors[:count], series[:order].T, sums)
         count = 0
         for term in range(len(terms)):
-            if terms[term, 0] == kernel:
+            if terms[term, KERNEL] == kernel:
                 for n in range(order):
                     polynomials[term, n] += sums[count, n]
                 count += 1
@@ -164,14 +181,15 @@ def _recentre(
     """
     each = len(polynomials) // count
     for term in range(count):
-        factor = 1.0 if terms[term, 1] == 0 else scale if terms[term, 1] == 1 else scale * scale
+        factor = (1.0, scale, scale * scale)[terms[term, MONOMIAL]]
         for k in range(np.uint64(term * each), np.uint64((term + 1) * each)):
             for n in range(length):
                 polynomials[k, n] *= factor * _PER_FACTORIAL[n]
     for step in range(2):
         for term in range(count - 1, 0, -1):
-            for k in range(each if terms[term, 1] > step else 0):
-                own, lower = polynomials[term * each + k], polynomials[terms[term, 4] * each + k]
+            for k in range(each if terms[term, MONOMIAL] > step else 0):
+                own = polynomials[term * each + k]
+                lower = polynomials[terms[term, SHORTER] * each + k]
                 for n in range(length - 1):
                     own[n + 1] -= scale * lower[n]
 
@@ -186,22 +204,22 @@ def _add_polynomial(sums: Floats, polynomial: Floats, length: int, d: Floats, be
 
 
 @borrowing
-def _bells(bells: Floats, axis: Floats, place: Place, radius: float) -> tuple[int, int]:
+def _bells(bells: Floats, axis: Floats, place: Bin, radius: float) -> tuple[int, int]:
     """Each kernel, and then D, at the points near a bin. Return the first and their number."""
-    middle, per_h = place[0], 1 / place[1]
-    first, last = window(axis, middle, radius)
+    middle, per_h = place.middle, 1 / place.h
+    first, last = points_within(axis, middle, radius)
     axis = axis[first : last + (first - last) % LANES]
     for j in range(len(axis)):
-        bells[3, j] = min(max((axis[j] - middle) * per_h, -_FAR), _FAR)
+        bells[_D, j] = min(max((axis[j] - middle) * per_h, -_FAR), _FAR)
     for j in range(len(axis)):
-        pilot = decay(bells[3, j] ** 2 / 4)
+        pilot = decay(bells[_D, j] ** 2 / 4)
         bells[MAIN, j], bells[SQUARED, j], bells[PILOT, j] = pilot**2, pilot**4, pilot
     return first, len(axis)
 
 
 @borrowing
 def _gather(
-    rows: Floats, run: np.ndarray, x: Floats, values: Floats, plan: Floats, place: Place
+    rows: Floats, run: np.ndarray, x: Floats, values: Floats, plan: Floats, place: Bin
 ) -> None:
     """Describe a run of a bin's rows. Any further columns add nothing."""
     middle, h, shrink = place
@@ -224,60 +242,53 @@ def _gather(
 
 @borrowing
 def _add_to_sums(
-    sums: Floats,
-    polynomials: Floats,
-    terms: np.ndarray,
-    orders: tuple[int, int, int],
-    bells: Floats,
-    first: int,
-    size: int,
+    sums: Floats, polynomials: Floats, terms: np.ndarray, orders: Orders, bells: Floats, near: tuple
 ) -> None:
+    first, size = near
     for term in range(len(terms)):
-        own, d, bell = sums[term, first:], bells[3, :size], bells[terms[term, 0]]
-        if orders[terms[term, 0]] > ORDERS[SQUARED]:
+        own, d, bell = sums[term, first:], bells[_D, :size], bells[terms[term, KERNEL]]
+        if orders[terms[term, KERNEL]] > ORDERS[SQUARED]:
             _add_polynomial(own, polynomials[term], _LENGTH, d, bell)
         else:
             _add_polynomial(own, polynomials[term], _SHORT_LENGTH, d, bell)
 
 
 @borrowing
-def _add_to_folds(folds: Floats, polynomials: Floats, bells: Floats, first: int, size: int) -> None:
+def _add_to_folds(folds: Floats, polynomials: Floats, bells: Floats, near: tuple) -> None:
+    first, size = near
     for term in range(folds.shape[1]):
         for fold in range(len(folds)):
             sums, own = folds[fold, term, first:], polynomials[term * FOLDS + fold]
-            _add_polynomial(sums, own, FOLD_ORDER + 1, bells[3, :size], bells[MAIN])
+            _add_polynomial(sums, own, FOLD_ORDER + 1, bells[_D, :size], bells[MAIN])
 
 
 @fused
 def add_series(
+    planned: PlannedRows,
+    tables: TermTables,
     sums: Floats,
     folds: Floats,
-    first_row: int,
-    x: Floats,
-    values: Floats,
-    plan: Floats,
-    axis: Floats,
     fold_axis: Floats,
-    terms: np.ndarray,
-    c: float,
-    unit: float,
-    reach: float,
-    orders: tuple[int, int, int],
+    first_row: int,
+    orders: Orders,
 ) -> np.ndarray:
     """Add rows to the sums and to the closed folds. Mark the rows that are left out."""
-    shrink, fold_terms = plan[SHRINK, len(x) // 2], folds.shape[1]
-    h = c * shrink
-    radius = (reach + 0.5) * h
+    x, values, plan = planned.x.reshape(len(planned.x)), planned.values, planned.plan
+    axis, terms, fold_terms = tables.coordinates[0], tables.terms, folds.shape[1]
+    shrink, unit = plan[SHRINK, len(x) // 2], planned.unit[0]
+    h = planned.c[0] * shrink
+    radius = (tables.reach + 0.5) * h
     order, ends = _sort(x, plan, axis[0] - radius, axis[len(axis) - 1] + radius, h, shrink)
     left, bells = np.zeros(len(x), np.bool_), aligned(4, len(axis))
-    spare = aligned(4, RUN * (len(terms) + _VALUES + len(values) + _LENGTH))
+    room = aligned(4, RUN * (len(terms) + _VALUES + len(values) + _LENGTH))
     for each in range(1, len(ends)):
         members = order[ends[each - 1] : ends[each]]
         low, high = math.inf, -math.inf
         for k in range(len(members)):
             low, high = min(low, x[members[k]]), max(high, x[members[k]])
-        place = low + (high - low) / 2, h, shrink
-        first, last = window(axis, place[0], radius) if len(members) > BIN_ROWS else (0, 0)
+        place = Bin(low + (high - low) / 2, h, shrink)
+        many = len(members) > BIN_ROWS
+        first, last = points_within(axis, place.middle, radius) if many else (0, 0)
         if each == 1 or (len(members) - BIN_ROWS) * (last - first) < BIN_POINTS:
             for k in range(len(members)):
                 left[members[k]] = True
@@ -286,14 +297,12 @@ def add_series(
         polynomials = np.zeros((len(terms) + FOLDS * fold_terms, _LENGTH))
         for start in range(0, len(members), RUN):
             run = members[start : start + RUN]
-            rows = _matrix(spare[3], _VALUES + len(values), len(run) + -len(run) % LANES)
+            rows = _matrix(room[_FOR_ROWS], _VALUES + len(values), len(run) + -len(run) % LANES)
             _gather(rows, run, x, values, plan, place)
-            _add_rows(polynomials, rows, run, np.uint64(first_row), terms, orders, spare)
+            _add_rows(polynomials, rows, run, np.uint64(first_row), terms, orders, room)
         own, by_fold = polynomials[: len(terms)], polynomials[len(terms) :]
         _recentre(own, terms, len(terms), orders[MAIN] + 2, h / unit)
         _recentre(by_fold, terms, fold_terms, np.int64(FOLD_ORDER + 1), h / unit)
-        first, size = _bells(bells, axis, place, radius)
-        _add_to_sums(sums, own, terms, orders, bells, first, size)
-        first, size = _bells(bells, fold_axis, place, radius)
-        _add_to_folds(folds, by_fold, bells, first, size)
+        _add_to_sums(sums, own, terms, orders, bells, _bells(bells, axis, place, radius))
+        _add_to_folds(folds, by_fold, bells, _bells(bells, fold_axis, place, radius))
     return left

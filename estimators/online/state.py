@@ -8,15 +8,17 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.method import Rows
-from estimators.numerics.kernels import KERNELS
-from estimators.online import plan as tally
+from estimators.method import Observations
+from estimators.numerics.compiling import unnamed
+from estimators.online import recursion as tally
 from estimators.online import series
-from estimators.online.accumulate import accumulate
-from estimators.online.layout import FOLD_ROWS, FOLDS, SQUARED, layout_of
-from estimators.online.plan import COUNT, NOISE, WIDTH, Recursion
-from estimators.settings import Settings
+from estimators.online.direct import accumulate
+from estimators.online.layout import FOLDS, layout_of
+from estimators.online.recursion import COUNT, NOISE, WIDTH, PlannedRows, Recursion
+from estimators.online.terms import SQUARED
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
+from estimators.uncertainty import FOLD_ROWS
 
 CHUNK_ROWS = 2048
 """Rows that are planned together, where they are added one by one."""
@@ -26,26 +28,18 @@ BLOCK_SHARE = 1 / 4
 
 
 @lru_cache(maxsize=256)
-def recursion_of(settings: Settings) -> Floats:
-    layout = layout_of(settings)
-    recursion = Recursion(
-        KERNELS[settings.kernel].code,
-        layout.reach,
-        layout.alpha,
-        settings.scaled,
-        settings.kind == "density",
-        settings.half_life is not None,
-        *(settings.beta or (0, 0)),
-        *(settings.theta or (0, 0)),
-    )
-    return np.array(recursion, np.float64)
+def recursion_of(settings: EstimatorSettings) -> Recursion:
+    layout, none = layout_of(settings), (0.0, 0.0)
+    ends = tuple(layout.tables.coordinates[0, [0, -1]].tolist())
+    forgets = settings.half_life is not None
+    return Recursion(layout.alpha, forgets, settings.beta or none, settings.theta or none, ends)
 
 
 @dataclass(slots=True)
 class Sums:
     """What `accumulate` works on."""
 
-    settings: Settings
+    settings: EstimatorSettings
     c: Floats
     unit: Floats
     origin: Floats
@@ -54,19 +48,16 @@ class Sums:
     folds: Floats
 
     @classmethod
-    def empty(cls, settings: Settings, c: Floats, origin: Floats) -> Self:
+    def empty(cls, settings: EstimatorSettings, c: Floats, origin: Floats) -> Self:
         arrays = (np.zeros(shape) for shape in cls._shapes(settings)[3:])
         return cls(settings, c.copy(), c.copy(), origin, *arrays)
 
     @staticmethod
-    def _shapes(settings: Settings) -> list[tuple[int, ...]]:
+    def _shapes(settings: EstimatorSettings) -> list[tuple[int, ...]]:
         layout = layout_of(settings)
         inputs, width, points = (settings.inputs,), (1 + settings.covariates,), len(layout.points)
-        sums, folds = (
-            (len(layout.terms), points),
-            (FOLDS, layout.fold_terms, -(-points // layout.fold_step)),
-        )
-        return [inputs, inputs, width, (tally.TALLIES,), sums, folds]
+        folds = FOLDS, layout.fold_terms, -(-points // layout.tables.fold_step)
+        return [inputs, inputs, width, (tally.TALLIES,), (len(layout.rows), points), folds]
 
     @property
     def count(self) -> int:
@@ -81,8 +72,7 @@ class Sums:
     def shrinkage(self) -> float:
         """The latest bandwidth over c."""
         index = self.effective_size if self.settings.half_life else float(max(self.count, 1))
-        theta = self.settings.theta or (0.0, 0.0)
-        return tally.shrinkage(index, layout_of(self.settings).alpha, *theta)
+        return tally.shrinkage(index, recursion_of(self.settings))
 
     @property
     def block(self) -> int:
@@ -94,41 +84,26 @@ class Sums:
     def _open_fold(self) -> int:
         return self.count // FOLD_ROWS % FOLDS
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Observations) -> None:
         """Add rows, which are one block if the layout has blocks."""
-        settings, start = self.settings, 0
-        layout, recursion = layout_of(settings), recursion_of(settings)
-        origin = self.origin[:0] if settings.kind == "density" else self.origin  # It has no y.
-        while start < len(rows.y):
+        settings, layout = self.settings, layout_of(self.settings)
+        recursion, tables = unnamed(recursion_of(settings)), unnamed(layout.tables)
+        most = max(layout.longest_block, CHUNK_ROWS)
+        origin = self.origin[:0] if settings.is_density else self.origin  # It has no y.
+        while len(rows.y):
             if settings.beta:
                 self._make_room(*settings.beta)
-            part = rows.part(slice(start, start + max(layout.longest_block, CHUNK_ROWS)))
-            fold, axis = self._open_fold, layout.coordinates[0]
-            values, plan = tally.plan_rows(
-                self.tallies, *part, origin, axis, recursion, self.c, self.unit
-            )
-            x = part.x[: plan.shape[1]]
-            start += len(x)
+            part = rows if len(rows.y) <= most else rows.part(slice(most))
+            fold, c, unit = self._open_fold, self.c, self.unit
+            values, plan = tally.plan_rows(unnamed(part), recursion, self.tallies, origin, c, unit)
+            done = plan.shape[1]
+            planned: tuple = part.x[:done], values, plan, c, unit
             if layout.longest_block:
-                left = self._add_series(x[:, 0], values, plan, fold)
-                x, values, plan = x[left], values.take(left, 1), plan.take(left, 1)
-            accumulate(
-                self.sums,
-                self.folds,
-                layout.fold_step,
-                fold,
-                self._open_fold,
-                x,
-                values,
-                plan,
-                self.c,
-                self.unit,
-                layout.coordinates,
-                layout.support,
-                layout.monomials,
-                layout.terms,
-                recursion,
-            )
+                planned = unnamed(self._add_series(PlannedRows(*planned), fold))
+            accumulate(planned, tables, self.sums, self.folds, fold, self._open_fold)
+            if done == len(rows.y):
+                return
+            rows = rows.part(slice(done, None))
 
     def _make_room(self, a: float, b: float) -> None:
         """Fade the sums if beta_n gives the next row all the weight, or their own grows large."""
@@ -137,39 +112,28 @@ class Sums:
         elif self.tallies[tally.BETA_TOTAL] > tally.LARGE_WEIGHT:
             self.fade(1 / tally.LARGE_WEIGHT)
 
-    def _add_series(self, x: Floats, values: Floats, plan: Floats, fold: int) -> np.ndarray:
-        """Add what series can of a block, and return the numbers of the other rows."""
-        layout, density = layout_of(self.settings), self.settings.kind == "density"
-        axis = layout.coordinates[0]
+    def _add_series(self, rows: PlannedRows, fold: int) -> PlannedRows:
+        """Add what series can of a block, and return the other rows."""
+        tables, (x, values, plan, c, unit) = layout_of(self.settings).tables, rows
+        fold_axis = tables.coordinates[0, :: tables.fold_step].copy()
+        first_row, orders = self.count - len(x), series.orders_for(plan, tables.density)
         self.folds[fold] += self._as_fold(self.sums)
-        left = series.add_series(
-            self.sums,
-            self.folds,
-            self.count - len(x),
-            x,
-            values,
-            plan,
-            axis,
-            axis[:: layout.fold_step].copy(),
-            layout.terms,
-            self.c[0],
-            self.unit[0],
-            layout.reach,
-            series.orders_for(plan, density),
-        )
+        marks = series.add_series(rows, tables, self.sums, self.folds, fold_axis, first_row, orders)
         self.folds[fold] -= self._as_fold(self.sums)
-        return np.flatnonzero(left)
+        left = np.flatnonzero(marks)
+        return PlannedRows(x[left], values.take(left, 1), plan.take(left, 1), c, unit)
 
     def _as_fold(self, sums: Floats) -> Floats:
         """The terms and points that folds keep."""
         layout = layout_of(self.settings)
-        return sums[: layout.fold_terms, :: layout.fold_step]
+        return sums[: layout.fold_terms, :: layout.tables.fold_step]
 
     def copy(self) -> Self:
         return type(self)(self.settings, *(array.copy() for array in self.dump()))
 
     def fade(self, factor: float) -> None:
-        tally.fade(self.sums, self.folds, self.tallies, layout_of(self.settings).terms, factor)
+        terms = layout_of(self.settings).tables.terms
+        tally.fade(self.sums, self.folds, self.tallies, terms, factor)
 
     def closed_folds(self) -> Floats:
         """Each fold's own sums."""
@@ -211,7 +175,7 @@ class Sums:
         return [self.c, self.unit, self.origin, self.tallies, self.sums, self.folds]
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader) -> tuple[Self, int]:
+    def load(cls, settings: EstimatorSettings, reader: Reader) -> tuple[Self, int]:
         """The sums, and how many rows format 1 had set aside."""
         shapes, dropped = cls._shapes(settings), 0.0
         if reader.version == 1:  # It had limits after the origin, and one more tally.

@@ -14,15 +14,14 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.intake import all_finite
-from estimators.method import QUANTILES, Curve, ErrorTerm, Rows, Unscreened
-from estimators.numerics.kernels import KERNELS
+from estimators.method import QUANTILES, CurveEstimate, ErrorTerm, Observations, Unscreened
 from estimators.online import between, plugin
-from estimators.online import plan as tally
-from estimators.online.fit import Fit, band, correlation, fit_density, fit_regression
+from estimators.online import recursion as tally
+from estimators.online.fit import PointFits, band, fit_density, fit_regression
 from estimators.online.layout import layout_of
 from estimators.online.state import Sums
 from estimators.online.waiting import Waiting
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
 
 WARM_UP = 32
@@ -40,32 +39,31 @@ class SumsAtPoints:
     largest = math.inf, LARGEST
     unscreened: Unscreened | None = None
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EstimatorSettings) -> None:
         self._settings, self._layout = settings, layout_of(settings)
-        self._density = settings.kind == "density"
+        self._density = settings.is_density
+        self._fit = fit_density if self._density else fit_regression
         self._plugin = settings.c is None
         self.name = "plugin" if self._plugin else "online" if self._layout.alpha else "offline"
         self._sums: Sums | None = None
-        self._sample = np.empty((0, settings.inputs + settings.covariates + 2))
+        self._sample = np.empty((0, settings.table_width))
         self._waiting = Waiting()
         self._read: Sums | None = None
         self._due = WARM_UP
         self._multiple = plugin.first_multiple(settings) if self._plugin else 0.0
 
-    def add(self, rows: Rows) -> None:
-        if self._sums is not None and not self._plugin:
-            self._feed(self._sums, rows)
-            return
+    def add(self, rows: Observations) -> None:
         while len(rows.y):
-            count = (
-                len(self._sample) if self._sums is None else self._sums.count + self._waiting.count
-            )
-            step = self._due - count if self._sums is None or self._plugin else len(rows.y)
+            sums = self._sums
+            if sums is not None and not self._plugin:
+                self._feed(sums, rows)
+                return
+            count = len(self._sample) if sums is None else sums.count + self._waiting.count
+            step = self._due - count
             part, rows = rows.part(slice(step)), rows.part(slice(step, None))
-            if self._sums is None or self._plugin:
-                self._remember(part, count)
-            if self._sums is not None:
-                self._feed(self._sums, part)
+            self._remember(part, count)
+            if sums is not None:
+                self._feed(sums, part)
             if count + len(part.y) == self._due:
                 self._revise()
 
@@ -90,9 +88,9 @@ class SumsAtPoints:
 
     def merge(self, other: Self) -> None:
         if other._sums is None:
-            self.add(Rows.from_table(other._sample, self._settings.inputs))
+            self.add(Observations.from_table(other._sample, self._settings.inputs))
         elif self._sums is None:
-            waiting = Rows.from_table(self._sample, self._settings.inputs)
+            waiting = Observations.from_table(self._sample, self._settings.inputs)
             self._sums = other._current().copy()
             self._sample, self._due = other._sample.copy(), other._due
             self._multiple = other._multiple
@@ -110,21 +108,17 @@ class SumsAtPoints:
             raise ValueError("derivative=1 needs a slope in the local fit; set degree to 1 or more")
         sums = self._current()
         with np.errstate(all="ignore"):
-            fit, values = self._fit(sums), None
-            if derivative:
-                scale = sums.c * sums.shrinkage if self._settings.scaled else sums.unit
-                values = fit.slopes / scale
-            (found,) = self._read_at(points, fit.estimate if values is None else values)
+            fit = self._fit(sums)
+            scale = sums.c * sums.shrinkage if self._settings.scaled else sums.unit
+            (found,) = self._read_at(points, fit.slopes / scale if derivative else fit.estimate)
         return found
 
-    def curve(self, points: Floats | None) -> Curve:
+    def curve(self, points: Floats | None) -> CurveEstimate:
         settings, layout, sums = self._settings, self._layout, self._current()
         with np.errstate(all="ignore"):
-            fit = self._fit(sums)
-            bias = (fit.pilot - fit.estimate) * layout.bias_factor
-            mass = self._mass(sums)
-            squared_bias, variance = self._errors(fit, bias, mass)
-            lower, upper = band(fit, bias, layout.corrected_noise, self._density)
+            fit, mass = self._fit(sums), self._mass(sums)
+            squared_bias, variance = self._errors(fit, mass)
+            lower, upper = band(fit, layout.corrected_noise, self._density)
             places = layout.points if points is None else points
             estimate, lower, upper, residual_sd = self._read_at(
                 places, fit.estimate, lower, upper, fit.residual_sd
@@ -134,9 +128,9 @@ class SumsAtPoints:
         alpha = layout.alpha
         error = (
             ErrorTerm(squared_bias, 2 * layout.bias_order * alpha),
-            ErrorTerm(variance * fit.correlation, 1 - settings.inputs * alpha),
+            ErrorTerm(variance * fit.inflation, 1 - settings.inputs * alpha),
         )
-        return Curve(
+        return CurveEstimate(
             places.copy(),
             estimate,
             lower,
@@ -166,7 +160,7 @@ class SumsAtPoints:
         return [np.frombuffer(head, np.uint8), self._sample, *sums]
 
     @classmethod
-    def load(cls, settings: Settings, reader: Reader) -> Self:
+    def load(cls, settings: EstimatorSettings, reader: Reader) -> Self:
         self = cls(settings)
         started, sampled, self._due, self._multiple = reader.unpack(_HEAD)
         require(sampled <= SAMPLE_ROWS and 0 <= self._multiple < 100, "sample")
@@ -190,15 +184,15 @@ class SumsAtPoints:
         """In format 1, rows were judged only as they were added to the sums."""
         inputs, points = self._settings.inputs, self._layout.points
         if self._sums is None:
-            self.unscreened = Unscreened(Rows.from_table(self._sample, inputs), None, 0)
+            self.unscreened = Unscreened(Observations.from_table(self._sample, inputs), None, 0)
             self._sample = self._sample[:0]
             return
-        none = Rows.from_table(self._sample[:0], inputs)
+        none = Observations.from_table(self._sample[:0], inputs)
         ranges = [np.append(end, self._sums.origin) for end in (points.min(0), points.max(0))]
         waiting = self._waiting.rows() if self._waiting.count else none
         self.unscreened, self._waiting = Unscreened(waiting, np.array(ranges), dropped), Waiting()
 
-    def _feed(self, sums: Sums, rows: Rows) -> None:
+    def _feed(self, sums: Sums, rows: Observations) -> None:
         """Add the rows, or as many whole blocks of them as there are."""
         if not sums.block:
             sums.add(rows)
@@ -209,7 +203,7 @@ class SumsAtPoints:
             self._settle()
             rows = rows.part(slice(room, None))
         if len(rows.y):
-            self._waiting.add(Rows(*(array.copy() for array in rows)))
+            self._waiting.add(Observations(*(array.copy() for array in rows)))
 
     def _settle(self) -> None:
         """Add the waiting rows as a block, however few they are."""
@@ -217,16 +211,14 @@ class SumsAtPoints:
             self._sums.add(self._waiting.rows())
         self._waiting, self._read = Waiting(), None
 
-    def _remember(self, rows: Rows, count: int) -> None:
+    def _remember(self, rows: Observations, count: int) -> None:
         """Add to the sample those of the rows, the first of which has index `count`, it keeps."""
         stride = 1 << max(0, (self._due - 1).bit_length() - SAMPLE_ROWS.bit_length() + 2)
         kept = rows.part(slice(-count % stride, None, stride))
         if len(kept.y):
             self._sample = np.concatenate([self._sample, kept.table()])
         while len(self._sample) > SAMPLE_ROWS:
-            self._sample = np.concatenate(
-                [self._sample[:SAMPLE_ROWS:2], self._sample[SAMPLE_ROWS:]]
-            )
+            self._sample = np.delete(self._sample, slice(1, SAMPLE_ROWS, 2), axis=0)
 
     def _current(self) -> Sums:
         """The sums of every row so far. Where some wait, these are sums for reading only."""
@@ -240,7 +232,7 @@ class SumsAtPoints:
         origin = np.sort(sample[:, settings.inputs : -1], axis=0)[(len(sample) - 1) // 2]
         c = self._multiple * self._spread(sample) if settings.c is None else settings.c
         sums = Sums.empty(settings, c, origin)
-        sums.add(Rows.from_table(self._sample, settings.inputs))
+        sums.add(Observations.from_table(self._sample, settings.inputs))
         return sums
 
     def _spread(self, sample: Floats) -> Floats:
@@ -256,54 +248,20 @@ class SumsAtPoints:
         settings, layout, tallies = self._settings, self._layout, sums.tallies
         spread = self._spread(self._sample)
         with np.errstate(all="ignore"):
-            fit = self._fit(sums)
-            bias = (fit.pilot - fit.estimate) * layout.bias_factor
-            errors = self._errors(fit, bias, self._mass(sums, by_data=True))
+            errors = self._errors(self._fit(sums), self._mass(sums, by_data=True))
             width = np.sqrt(tallies[tally.WIDTH] / tallies[tally.WEIGHT])
             volume = tallies[tally.WEIGHT2] / tallies[tally.NOISE]
-            best = plugin.best_width(settings, layout, errors, width, volume)
+            best = plugin.best_width(settings, errors, width, volume)
             wanted = best / sums.shrinkage * np.exp(np.mean(np.log(sums.unit / spread)))
-        least, atom = plugin.ties(settings, layout, self._sample[:, : settings.inputs], spread)
+        least, atom = plugin.ties(settings, self._sample[:, : settings.inputs], spread)
         wanted = max(wanted, self._multiple) if atom else wanted
         self._multiple = plugin.revised(settings, self._multiple, float(wanted), sums.shrinkage)
         # Sums are kept in the first c as their unit, so c may not stray until they overflow.
         stray = 1e60 ** (1 / (settings.inputs + 2 * layout.degree))
         c = np.maximum(self._multiple * spread, least / sums.shrinkage)
         sums.c = np.clip(c, sums.unit / stray, sums.unit * stray)
-        size = (
-            min(sums.count, max(sums.effective_size, 1000.0)) if settings.half_life else sums.count
-        )
-        self._due = sums.count + max(WARM_UP, int(plugin.GROWTH * size))
-
-    def _fit(self, sums: Sums) -> Fit:
-        settings, layout, tallies = self._settings, self._layout, sums.tallies
-        folds = sums.closed_folds()
-        if self._density:
-            kernel = KERNELS[settings.kernel]
-            peak, spike = (
-                math.prod(kernel.peak / sums.unit),
-                math.prod(kernel.roughness / sums.unit),
-            )
-            return fit_density(sums.sums, folds, layout.fold_step, tallies, peak, spike)
-        shape = (len(layout.points), len(sums.origin))
-        results = np.full((6, *shape), np.nan)
-        slopes = np.full((*shape, settings.inputs if layout.degree else 0), np.nan)
-        floor = layout.floor * tallies[tally.NOISE] / tallies[tally.WEIGHT]
-        fit_regression(
-            sums.sums,
-            folds,
-            layout.fold_step,
-            layout.gram,
-            layout.moments,
-            sums.origin,
-            floor,
-            results,
-            slopes,
-        )
-        estimate, variance, pilot, margin, residual_sd, excess = results
-        return Fit(
-            estimate, variance, pilot, margin, residual_sd[:, 0], slopes, correlation(excess[:, 0])
-        )
+        size = max(sums.effective_size, 1000.0) if settings.half_life else sums.count
+        self._due = sums.count + max(WARM_UP, int(plugin.GROWTH * min(size, sums.count)))
 
     def _mass(self, sums: Sums, by_data: bool = False) -> Floats:
         """Each point's weight in the MSE. `by_data` keeps thin edges from steering the plug-in."""
@@ -313,15 +271,15 @@ class SumsAtPoints:
         volume = np.prod(settings.upper - settings.lower) if settings.at is None else 1.0
         return np.full(count, volume / count)
 
-    def _errors(self, fit: Fit, bias: Floats, mass: Floats) -> tuple[float, float]:
+    def _errors(self, fit: PointFits, mass: Floats) -> tuple[float, float]:
         """The mean squared bias, less the noise in its estimate, and the mean variance."""
-        variances, squares = fit.variance.sum(axis=1), np.square(bias).sum(axis=1)
+        variances, squares = fit.variance.sum(axis=1), np.square(fit.bias).sum(axis=1)
         known = np.isfinite(variances + squares)
         shares = mass[known] / (1.0 if self._density else mass[known].sum())
         if not known.any():
             return math.nan, math.nan
         variance = shares @ variances[known]
-        noise = self._layout.bias_noise * variance * fit.correlation
+        noise = self._layout.bias_noise * variance * fit.inflation
         return float(max(shares @ squares[known] - noise, 0.0)), float(variance)
 
     def _read_at(self, points: Floats, *stored: Floats) -> list[Floats]:
@@ -330,8 +288,9 @@ class SumsAtPoints:
             return found
         return [values[:, 0] if values.ndim > 1 else values for values in found]
 
-    def _cumulative(self, sums: Sums, fit: Fit) -> tuple[Floats, Floats]:
-        settings, axis, density = self._settings, self._layout.coordinates[0], fit.estimate[:, 0]
+    def _cumulative(self, sums: Sums, fit: PointFits) -> tuple[Floats, Floats]:
+        settings, density = self._settings, fit.estimate[:, 0]
+        axis = self._layout.tables.coordinates[0]
         below, above = sums.tallies[[tally.BELOW, tally.ABOVE]] / sums.tallies[tally.WEIGHT]
         if settings.period[0]:
             turn = np.concatenate([settings.lower, axis, settings.upper])
@@ -339,7 +298,7 @@ class SumsAtPoints:
             below = above = 0.0
         return axis, between.cumulative(axis, density, below, above)
 
-    def _quantile(self, sums: Sums, fit: Fit, probabilities: Floats) -> Floats:
+    def _quantile(self, sums: Sums, fit: PointFits, probabilities: Floats) -> Floats:
         axis, shares = self._cumulative(sums, fit)
         if not np.isfinite(shares).all():
             return np.full(len(probabilities), np.nan)

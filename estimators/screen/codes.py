@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.numerics.compiling import borrowing
+from estimators.numerics.search import rank
 
 NETCDF_FILL = 15 * 2.0**119
 CEILINGS = (255.0, 1023.0, 4095.0)
@@ -48,9 +49,4 @@ CODES = _all_codes()
 
 @borrowing
 def is_code(value: float) -> bool:
-    first, span = 0, len(CODES)
-    while span > 1:
-        half = span // 2
-        first += half * (CODES[np.uint64(first + half)] <= value)
-        span -= half
-    return CODES[np.uint64(first)] == value
+    return CODES[min(rank(CODES, value, False), len(CODES) - 1)] == value

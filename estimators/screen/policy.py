@@ -68,8 +68,8 @@ def standing(value: float, low: float, high: float) -> int:
     return FAR if low < high else UNJUDGED
 
 
-class Sample(NamedTuple):
-    """A column's held values that are no codes."""
+class HeldValues(NamedTuple):
+    """A column's held values, without any codes for "no value"."""
 
     values: Floats
     """Oldest first."""
@@ -96,14 +96,14 @@ def believed_range(
             return fresh[0], fresh[1], False
         if len(sample.values) >= COMPANY and standing(low, fresh[0], fresh[1]) == ABSURD:
             return fresh[0], fresh[1], True
-    if low > high:  # There are only codes, if anything, so they are outside nothing.
+    if low > high:  # Only codes have come, if anything. With no data to compare, one is believed.
         return (values[0], values[0], False) if len(values) else (low, high, False)
     low, high = _grown(sample, low, high, closing, patient)
     return low, high, False
 
 
 @inner
-def _without_codes(values: Floats, ages: Floats, left_out: float) -> Sample:
+def _without_codes(values: Floats, ages: Floats, left_out: float) -> HeldValues:
     kept, count = np.empty((3, len(values))), 0
     ordered = kept[2]
     for k in range(len(values)):
@@ -115,7 +115,7 @@ def _without_codes(values: Floats, ages: Floats, left_out: float) -> Sample:
                 place -= 1
             ordered[place] = value
             count += 1
-    return Sample(kept[0][:count], kept[1][:count], ordered[:count])
+    return HeldValues(kept[0][:count], kept[1][:count], ordered[:count])
 
 
 @borrowing
@@ -140,7 +140,7 @@ def _centre(ordered: Floats) -> float:
 
 @borrowing
 def _grown(
-    sample: Sample, low: float, high: float, closing: bool, patient: bool
+    sample: HeldValues, low: float, high: float, closing: bool, patient: bool
 ) -> tuple[float, float]:
     """Extend a range to the values that are near or have company, until no more are."""
     ordered = sample.ordered
@@ -168,7 +168,7 @@ def _grown(
 
 
 @borrowing
-def _first_step(sample: Sample, start: float) -> float:
+def _first_step(sample: HeldValues, start: float) -> float:
     """The nearest value with company, which gives a scale. One repeated value gives none."""
     nearest = start
     for value in sample.ordered:
@@ -180,7 +180,7 @@ def _first_step(sample: Sample, start: float) -> float:
 
 
 @borrowing
-def _has_company(value: float, sample: Sample, low: float, high: float) -> bool:
+def _has_company(value: float, sample: HeldValues, low: float, high: float) -> bool:
     """Whether enough values are as far out as this one, without being wild, and are not rare.
 
     The latest few may do without older ones. But some few of many are bound to come close together,
@@ -203,7 +203,7 @@ def _has_company(value: float, sample: Sample, low: float, high: float) -> bool:
 
 
 @borrowing
-def _is_new_level(value: float, sample: Sample) -> bool:
+def _is_new_level(value: float, sample: HeldValues) -> bool:
     """Whether values of about this size vary, as a stuck sensor's do not, and now prevail."""
     values, ages, ordered = sample
     distinct = rows = 0

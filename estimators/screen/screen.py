@@ -13,10 +13,10 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
-from estimators.method import MAX_WEIGHT, Rows, Unscreened
+from estimators.arrays import Booleans, Floats
+from estimators.method import MAX_WEIGHT, Observations, Unscreened
+from estimators.numerics.compiling import unnamed
 from estimators.screen import sift
 from estimators.screen.codes import CODES
 from estimators.screen.policy import HELD
@@ -33,7 +33,7 @@ from estimators.screen.sift import (
     WAITING,
     WEIGHT,
 )
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.snapshot import SetAside
 from estimators.state import Reader, require
 
@@ -48,7 +48,7 @@ _HEAD = struct.Struct("<4q")
 class Passed(NamedTuple):
     """Rows that have passed the screen."""
 
-    rows: Rows
+    rows: Observations
     """With the weights that a method is to give them."""
     given: Floats
     """Their weights as they were given, or 0 for rows that waited too long to count as recent."""
@@ -56,16 +56,16 @@ class Passed(NamedTuple):
     """Whether all rows that passed before these have turned out to be absurd."""
 
 
-def most_bytes(settings: Settings) -> int:
+def most_bytes(settings: EstimatorSettings) -> int:
     """The most that a screen adds to a stored state."""
     values = settings.inputs + settings.covariates + 1
     return _HEAD.size + 8 * (2 * values + 3 * NOTES + HELD * (values + 3))
 
 
 @lru_cache(maxsize=256)
-def _first_ranges(settings: Settings, largest: tuple[float, float]) -> Floats:
+def _first_ranges(settings: EstimatorSettings, largest: tuple[float, float]) -> Floats:
     """Nothing is believed, except that an input between two `bounds` is the user's to vouch for."""
-    inputs, others = settings.inputs, settings.covariates + (settings.kind != "density")
+    inputs, others = settings.inputs, settings.values - settings.inputs
     ranges = np.empty((4, inputs + others))
     ranges[LOW], ranges[HIGH] = np.inf, -np.inf
     ranges[MOST] = np.minimum(np.repeat(largest, [inputs, others]), sys.float_info.max)
@@ -81,13 +81,13 @@ def _first_ranges(settings: Settings, largest: tuple[float, float]) -> Floats:
 class Screen:
     """Sets aside rows that are absurd, outside `bounds`, or too large for the method's sums."""
 
-    def __init__(self, settings: Settings, largest: tuple[float, float]) -> None:
+    def __init__(self, settings: EstimatorSettings, largest: tuple[float, float]) -> None:
         """`largest` is the greatest size of an input, and of any other value."""
         self._inputs = settings.inputs
-        self._state = sift.State(
+        self._state = sift.ScreenState(
             _first_ranges(settings, largest).copy(),
             np.zeros(3, np.int64),
-            np.empty((HELD, settings.inputs + settings.covariates + 4)),
+            np.empty((HELD, settings.table_width + 2)),
             np.zeros((NOTES, 3)),
         )
 
@@ -109,11 +109,11 @@ class Screen:
         notes = sorted(self._state.notes.tolist(), key=lambda note: -note[TIMES])
         return [SetAside(int(column), value, int(n)) for column, value, n in notes if n]
 
-    def pass_plain(self, rows: Rows, start: int = 0) -> int:
+    def pass_plain(self, rows: Observations, start: int = 0) -> int:
         """Pass the rows from `start` up to the first that needs `sift`, and return its number."""
-        return sift.pass_plain(*rows, start, self._state.ranges, self._state.counts)
+        return sift.pass_plain(unnamed(rows), start, self._state.ranges, self._state.counts)
 
-    def sift(self, rows: Rows, weights: Floats, start: int) -> Iterator[Passed]:
+    def sift(self, rows: Observations, weights: Floats, start: int) -> Iterator[Passed]:
         """Screen the rows from `start` on, where `pass_plain` stopped. `weights` have faded."""
         while start < len(weights):
             run = slice(start, start + SIFTED_ROWS)
@@ -156,9 +156,9 @@ class Screen:
         passed = self._sift(held)
         return not (theirs_void or passed.void), passed._replace(void=ours_void or passed.void)
 
-    def believes(self, rows: Rows) -> NDArray[np.bool_]:
+    def believes(self, rows: Observations) -> Booleans:
         """Which rows hold nothing absurd. This changes nothing."""
-        return sift.absurd_columns(rows.table(), self._state.ranges) < 0
+        return ~sift.are_absurd(rows.table(), self._state.ranges)
 
     def dump(self) -> list[bytes | np.ndarray]:
         ranges, counts, _, notes = self._state
@@ -204,10 +204,10 @@ class Screen:
     def _copy(self) -> "Screen":
         screen = Screen.__new__(Screen)
         screen._inputs = self._inputs
-        screen._state = sift.State._make(array.copy() for array in self._state)
+        screen._state = sift.ScreenState._make(array.copy() for array in self._state)
         return screen
 
-    def _table(self, rows: Rows, weights: Floats) -> Floats:
+    def _table(self, rows: Observations, weights: Floats) -> Floats:
         table = np.empty((len(weights), self._state.held.shape[1]))
         table[:, : self._inputs], table[:, self._inputs : WEIGHT - 1] = rows.x, rows.covariates
         table[:, WEIGHT - 1], table[:, WEIGHT], table[:, GIVEN] = rows.y, weights, rows.weights
@@ -215,8 +215,9 @@ class Screen:
         return table
 
     def _sift(self, table: Floats, closing: int = 0) -> Passed:
-        passed, void = sift.sift(table, closing, *self._state)
-        return Passed(Rows.from_table(passed[:, :GIVEN], self._inputs), passed[:, GIVEN], void)
+        passed, void = sift.sift(table, closing, unnamed(self._state))
+        rows = Observations.from_table(passed[:, :GIVEN], self._inputs)
+        return Passed(rows, passed[:, GIVEN], void)
 
     def _doubt_start(self, other: "Screen") -> bool:
         """If all that passed had one value that the other finds absurd, drop it all, and say so."""
@@ -224,7 +225,7 @@ class Screen:
         theirs = other._state.ranges
         for a in np.flatnonzero(ranges[LOW] == ranges[HIGH]):
             value = ranges[LOW, a]
-            if sift.absurd_columns(np.array([[value]]), theirs[:, [a]].copy())[0] >= 0:
+            if sift.are_absurd(np.array([[value]]), theirs[:, [a]].copy())[0]:
                 sift.note(notes, a, value, float(counts[PASSED]))
                 counts[DROPPED] += counts[PASSED]
                 counts[PASSED], ranges[LOW], ranges[HIGH] = 0, np.inf, -np.inf

@@ -6,11 +6,11 @@ A table has a row for each observation: its inputs, covariates and y, then WEIGH
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
-from estimators.method import MAX_WEIGHT
+from estimators.arrays import Booleans, Floats, Integers
+from estimators.method import MAX_WEIGHT, Observations
 from estimators.numerics.compiling import borrowing, compiled, inlined, inner
+from estimators.numerics.vectors import copy_into
 from estimators.screen.codes import is_code
 from estimators.screen.policy import (
     ABSURD,
@@ -38,12 +38,12 @@ BLOCK = 256
 """Rows that are compared with the ranges together, which is all that most rows need."""
 
 
-class State(NamedTuple):
+class ScreenState(NamedTuple):
     """A screen's arrays."""
 
     ranges: Floats
     """(4, columns). A density's y is no column."""
-    counts: NDArray[np.int64]
+    counts: Integers
     held: Floats
     """A table of HELD rows, of which the first counts[WAITING] are in use."""
     notes: Floats
@@ -51,16 +51,9 @@ class State(NamedTuple):
 
 
 @compiled
-def pass_plain(
-    x: Floats,
-    covariates: Floats,
-    y: Floats,
-    weights: Floats,
-    start: int,
-    ranges: Floats,
-    counts: NDArray[np.int64],
-) -> int:
+def pass_plain(rows: Observations, start: int, ranges: Floats, counts: Integers) -> int:
     """Pass rows from `start` on, and return the number of the first that needs `sift`, if any."""
+    x, covariates, y, weights = rows
     inputs, others = x.shape[1], covariates.shape[1]
     flat_x, flat_covariates = x.reshape(x.size), covariates.reshape(covariates.size)
     for block in range(start, len(y), BLOCK):
@@ -131,27 +124,18 @@ def _extend(values: Floats, ranges: Floats) -> None:
     for a in range(ranges.shape[1]):
         value = values[a]
         if not (ranges[LOW, a] <= value <= ranges[HIGH, a] or is_code(value)):
-            ranges[LOW, a], ranges[HIGH, a] = (
-                min(ranges[LOW, a], value),
-                max(ranges[HIGH, a], value),
-            )
+            ranges[LOW, a] = min(ranges[LOW, a], value)
+            ranges[HIGH, a] = max(ranges[HIGH, a], value)
 
 
 @compiled
-def sift(
-    table: Floats,
-    closing: int,
-    ranges: Floats,
-    counts: NDArray[np.int64],
-    held: Floats,
-    notes: Floats,
-) -> tuple[Floats, bool]:
+def sift(table: Floats, closing: int, state: ScreenState) -> tuple[Floats, bool]:
     """Pass, hold or drop each row. Return those passed, and whether all earlier ones are void.
 
     Held rows are judged whenever there are HELD of them. If `closing` is the stream's length and
     not 0, they are also judged at the end, and none is left.
     """
-    state = State(ranges, counts, held, notes)
+    ranges, counts, held, _ = state
     passed, size, void = np.empty((len(table) + counts[WAITING], table.shape[1])), 0, False
     for row in range(len(table) + (closing > 0)):
         now, room = float(closing), 0
@@ -160,16 +144,17 @@ def sift(
             if _drops_at_once(values, state):
                 continue
             if _passes(values, values[GIVEN], ranges):
-                _copy(values, passed[size])
+                copy_into(passed[size], values)
                 size += 1
                 counts[PASSED] += 1
                 continue
-            _copy(values, held[counts[WAITING]])
+            copy_into(held[counts[WAITING]], values)
             counts[WAITING] += 1
             if counts[WAITING] < HELD:
                 continue
             now, room = values[NUMBER] + 1, HELD // 2
-        for patient in (room > 0, False):  # Patience must never cost a row that might be data.
+        # Far values wait if there is room. If not, they are judged now, and not dropped unheard.
+        for patient in (room > 0, False):
             if _revise_ranges(state, now, room == 0, patient):
                 size, void = 0, True
             if not patient or _count_doubtful(held[: counts[WAITING]], ranges) <= room:
@@ -179,7 +164,7 @@ def sift(
 
 
 @inlined
-def _drops_at_once(values: Floats, state: State) -> bool:
+def _drops_at_once(values: Floats, state: ScreenState) -> bool:
     """Drop a row that is beyond the limits, or that repeats a code which is still far out."""
     ranges, counts, _, notes = state
     for a in range(ranges.shape[1]):
@@ -198,7 +183,7 @@ def _drops_at_once(values: Floats, state: State) -> bool:
 
 
 @inner
-def _revise_ranges(state: State, now: float, closing: bool, patient: bool) -> bool:
+def _revise_ranges(state: ScreenState, now: float, closing: bool, patient: bool) -> bool:
     """Extend each range by the held rows. After a false start, drop all that passed, and say so."""
     ranges, counts, held, notes = state
     column, ages, void = np.empty(HELD), np.empty(HELD), False
@@ -232,7 +217,7 @@ def _count_doubtful(table: Floats, ranges: Floats) -> int:
 
 
 @inner
-def _release(state: State, now: float, room: int, passed: Floats) -> int:
+def _release(state: ScreenState, now: float, room: int, passed: Floats) -> int:
     """Move believed rows to `passed`, and return how many. Leave at most `room` of the others.
 
     Those with the least to gain from waiting go first, oldest first: absurd rows are dropped, then
@@ -254,7 +239,7 @@ def _release(state: State, now: float, room: int, passed: Floats) -> int:
     size = counts[WAITING] = 0
     for row in range(count):
         if not leaves[row]:
-            _copy(held[row], held[counts[WAITING]])
+            copy_into(held[counts[WAITING]], held[row])
             counts[WAITING] += 1
         elif standings[row] > UNJUDGED:
             counts[DROPPED] += 1
@@ -262,7 +247,7 @@ def _release(state: State, now: float, room: int, passed: Floats) -> int:
         else:
             if standings[row] == UNJUDGED:
                 _extend(held[row], ranges)
-            _copy(held[row], passed[size])
+            copy_into(passed[size], held[row])
             if held[row, NUMBER] < now - 2 * HELD:
                 passed[size, GIVEN] = 0.0  # Drift would take old rows, come at once, for a change.
             size += 1
@@ -271,7 +256,7 @@ def _release(state: State, now: float, room: int, passed: Floats) -> int:
 
 
 @inner
-def _standings(table: Floats, ranges: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _standings(table: Floats, ranges: Floats) -> tuple[Integers, Integers]:
     """The standing of each row's worst value, and that value's column."""
     standings, culprits = np.empty(len(table), np.int64), np.empty(len(table), np.int64)
     for row in range(len(table)):
@@ -301,17 +286,15 @@ def note(notes: Floats, column: int, value: float, times: float) -> None:
 
 
 @compiled
-def absurd_columns(values: Floats, ranges: Floats) -> NDArray[np.int64]:
-    """For each row, a column in which it is absurd or beyond the limits, or else -1."""
-    columns = np.empty(len(values), np.int64)
+def are_absurd(values: Floats, ranges: Floats) -> Booleans:
+    """Which rows are absurd or beyond the limits in some column."""
+    absurd = np.zeros(len(values), np.bool_)
     for row in range(len(values)):
-        columns[row] = -1
         for a in range(ranges.shape[1]):
             value, low, high = values[row, a], ranges[LOW, a], ranges[HIGH, a]
             beyond = value < ranges[LEAST, a] or value > ranges[MOST, a]
-            if beyond or (low <= high and standing(value, low, high) == ABSURD):
-                columns[row] = a
-    return columns
+            absurd[row] |= beyond or (low <= high and standing(value, low, high) == ABSURD)
+    return absurd
 
 
 @compiled
@@ -330,9 +313,3 @@ def is_sound(ranges: Floats, held: Floats, notes: Floats) -> bool:
         sound &= 0 <= notes[k, COLUMN] < ranges.shape[1] and 0 <= notes[k, TIMES] < 2.0**62
         sound &= abs(notes[k, VALUE]) < np.inf
     return sound
-
-
-@inlined
-def _copy(source: Floats, target: Floats) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import estimators.classes
-from benchmarks.paper.mixture import Mixture
+from benchmarks.paper.mixture import PaperMixture
 from estimators import Regression, theory
 from estimators.numerics.kernels import KERNELS, profile
 
@@ -34,7 +34,7 @@ def test_the_optimal_c_minimises_each_error(p):
 
 
 def test_the_asymptotic_errors_are_the_limits_of_the_exact_ones():
-    mixture, n = Mixture(1), 10**13
+    mixture, n = PaperMixture(1), 10**13
     constants = mixture.curvature(), theory.roughness()
     assert theory.amse(n, 1, *constants) == pytest.approx(mixture.mise(n, 1, 0.2), 0.01, 0)
     assert theory.asymptotic_cmse(n, 1, *constants) == pytest.approx(

@@ -5,13 +5,13 @@ import copy
 import numpy as np
 import pytest
 
-from estimators.method import Rows
-from estimators.settings import Settings
+from estimators.method import Observations
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, seal
 from estimators.timeline import OUTVOTED, WAITING, Timeline
 
 START, HALF_LIFE = 1.7e9, 60.0
-SETTINGS = Settings("density", inputs=1, half_life=HALF_LIFE, timed=True)
+SETTINGS = EstimatorSettings("density", inputs=1, half_life=HALF_LIFE, timed=True)
 MISTAKES = {
     "ten half-lives": lambda time: time + 10 * HALF_LIFE,
     "a day": lambda time: time + 86_400,
@@ -23,7 +23,7 @@ MISTAKES = {
 
 def numbered(first, count):
     numbers = np.arange(first, first + count, dtype=float)
-    return Rows(numbers[:, None], np.empty((count, 0)), 0 * numbers, np.ones(count))
+    return Observations(numbers[:, None], np.empty((count, 0)), 0 * numbers, np.ones(count))
 
 
 def as_read(times):

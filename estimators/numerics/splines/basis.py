@@ -12,7 +12,7 @@ from estimators.numerics.splines.banded import USUAL
 from estimators.numerics.splines.sparse import ONE, Sparse
 
 
-class Axis(NamedTuple):
+class SplineAxis(NamedTuple):
     """The B-splines along one input."""
 
     knots: Floats
@@ -29,7 +29,7 @@ class Basis(NamedTuple):
     """The B-splines of one axis, or the products of those of two."""
 
     inputs: int
-    axes: tuple[Axis, Axis]
+    axes: tuple[SplineAxis, SplineAxis]
     strides: tuple[int, int]
     """What a step along each axis adds to a column's number."""
     size: int
@@ -60,7 +60,7 @@ class Differences(NamedTuple):
 
 
 @inner
-def axis_on(knots: Floats, degree: int, period: float) -> Axis:
+def axis_on(knots: Floats, degree: int, period: float) -> SplineAxis:
     """Round a circle the coefficients are numbered from both ends in turn, so that neighbours on
     the circle stay near each other in the Gram matrix."""
     count = len(knots)
@@ -72,11 +72,11 @@ def axis_on(knots: Floats, degree: int, period: float) -> Axis:
     slots = np.empty(len(extended) - degree - 1, np.int64)
     for k in range(len(slots)):
         slots[k] = min(2 * (k % count), 2 * (count - k % count) - 1) if period else k
-    return Axis(extended, slots, degree, period, count if period else len(slots))
+    return SplineAxis(extended, slots, degree, period, count if period else len(slots))
 
 
 @inner
-def basis_of(inputs: int, first: Axis, last: Axis) -> Basis:
+def basis_of(inputs: int, first: SplineAxis, last: SplineAxis) -> Basis:
     """The shorter axis runs fastest, which keeps the band narrow. One input ignores `last`."""
     axes, across = (first, last), last.size if inputs == 2 else 1
     strides, half_band = (across, ONE) if first.size >= across else (1, first.size), 0
@@ -107,7 +107,7 @@ def terms_at(basis: Basis, places: Floats, extension: float) -> Terms:
 
 
 @inner
-def _splines(axis: Axis, x: Floats, extension: float) -> Terms:
+def _splines(axis: SplineAxis, x: Floats, extension: float) -> Terms:
     """Quickest if x is sorted."""
     knots, slots, degree, period, _ = axis
     columns, values = np.empty((len(x), degree + 1), np.int64), np.empty((2, len(x), degree + 1))
@@ -177,7 +177,7 @@ def differences_of(basis: Basis, orders: Integers, knee: float) -> Differences:
 
 
 @inlined
-def _difference(axis: Axis, first: int, order: int, knee: float, weights: Floats) -> None:
+def _difference(axis: SplineAxis, first: int, order: int, knee: float, weights: Floats) -> None:
     """A spline's derivative is a spline whose coefficients are scaled differences of its own."""
     knots, end = axis.knots, first + axis.degree + 1
     low, high = knots[first + order], knots[end]

@@ -17,7 +17,7 @@ from estimators.numerics.splines.basis import Basis, Differences, Terms
 from estimators.numerics.splines.sparse import Sparse
 
 
-class Problem(NamedTuple):
+class Equations(NamedTuple):
     """The normal equations of some data in a basis."""
 
     gram: Floats
@@ -35,7 +35,7 @@ class Spline(NamedTuple):
 
 
 @inner
-def pose(basis: Basis, terms: Terms, products: Floats, precision: Floats) -> Problem:
+def pose(basis: Basis, terms: Terms, products: Floats, precision: Floats) -> Equations:
     """y is modelled as the sum of each curve times its z. `products` is (1 + curves, curves, n):
     at each point the sums of (z, y) z^T, whose noise has the given `precision`."""
     curves, rows = products.shape[1], Sparse(terms.columns, terms.values[0])
@@ -49,54 +49,54 @@ def pose(basis: Basis, terms: Terms, products: Floats, precision: Floats) -> Pro
                 sparse.add_gram(rows, weights, curves, i, j, gram)
             else:
                 sparse.add_transposed(rows, weights, curves, j, right)
-    return Problem(gram, right, curves)
+    return Equations(gram, right, curves)
 
 
 @inner
 def factored(
-    problem: Problem, share: float, differences: Differences, stiffness: Floats
+    equations: Equations, share: float, differences: Differences, stiffness: Floats
 ) -> tuple[Floats, float]:
     """The factor and the log determinant of the penalty plus a share of the Gram matrix."""
-    matrix, weights = np.empty(problem.gram.shape), np.empty(len(differences.place))
+    matrix, weights = np.empty(equations.gram.shape), np.empty(len(differences.place))
     for i in range(len(matrix)):
-        for entry in range(problem.gram.shape[1]):
-            matrix[i, entry] = share * problem.gram[i, entry]
-    for curve in range(problem.curves):
+        for entry in range(equations.gram.shape[1]):
+            matrix[i, entry] = share * equations.gram[i, entry]
+    for curve in range(equations.curves):
         for row in range(len(weights)):
             weights[row] = stiffness[curve, uintp(differences.place[row])]
-        sparse.add_gram(differences.rows, weights, problem.curves, curve, curve, matrix)
+        sparse.add_gram(differences.rows, weights, equations.curves, curve, curve, matrix)
     return matrix, banded.factor(matrix)
 
 
 @inner
-def fit(problem: Problem, factor: Floats) -> Spline:
+def fit(equations: Equations, factor: Floats) -> Spline:
     """From what `factored` gives for the whole Gram matrix."""
-    spline = Spline(problem.right.copy(), np.empty(factor.shape), problem.curves)
+    spline = Spline(equations.right.copy(), np.empty(factor.shape), equations.curves)
     banded.solve(factor, spline.coefficients)
     banded.invert(factor, spline.covariance)
     return spline
 
 
 @borrowing
-def freedom_of(problem: Problem, spline: Spline) -> float:
+def freedom_of(equations: Equations, spline: Spline) -> float:
     """The effective degrees of freedom that a fit spends: the trace of its hat matrix."""
     total = 0.0
-    for i in range(len(problem.gram)):
-        for entry in range(problem.gram.shape[1]):
-            total += spline.covariance[i, entry] * problem.gram[i, entry]
+    for i in range(len(equations.gram)):
+        for entry in range(equations.gram.shape[1]):
+            total += spline.covariance[i, entry] * equations.gram[i, entry]
     return total
 
 
 @borrowing
-def misfit(problem: Problem, coefficients: Floats, reference: Floats) -> float:
+def misfit(equations: Equations, coefficients: Floats, reference: Floats) -> float:
     """How much more the squared residuals of one fit add up to than another's. Taken as a
     difference, that keeps its digits when the noise is faint."""
-    size, half, total = len(problem.gram), problem.gram.shape[1] // 2, 0.0
+    size, half, total = len(equations.gram), equations.gram.shape[1] // 2, 0.0
     for i in range(size):
-        gradient = -2 * problem.right[i]
+        gradient = -2 * equations.right[i]
         for j in range(max(i - half, 0), min(i + half + 1, size)):
             both = coefficients[uintp(j)] + reference[uintp(j)]
-            gradient += problem.gram[i, uintp(half + j - i)] * both
+            gradient += equations.gram[i, uintp(half + j - i)] * both
         total += (coefficients[i] - reference[i]) * gradient
     return total
 

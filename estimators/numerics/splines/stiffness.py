@@ -15,7 +15,8 @@ from estimators.arrays import Floats
 from estimators.numerics.compiling import borrowing, inner, section
 from estimators.numerics.splines import banded, sparse
 from estimators.numerics.splines.basis import Differences
-from estimators.numerics.splines.fitting import Problem, factored, fit, freedom_of, misfit
+from estimators.numerics.splines.fitting import Equations, Spline, factored, fit, freedom_of, misfit
+from estimators.numerics.vectors import least_of
 
 RUNG = 1.7
 """The ratio between the bandwidths that a ladder tries. Nearer 1 is finer and slower."""
@@ -34,7 +35,7 @@ MOST_STEPS = 12
 class Ladder(NamedTuple):
     """The evidence for each of a range of even stiffnesses."""
 
-    problem: Problem
+    equations: Equations
     differences: Differences
     neutral: Floats
     """The stiffness at which each difference weighs as much as the data under it."""
@@ -47,9 +48,9 @@ class Ladder(NamedTuple):
 
 
 @inner
-def climb(problem: Problem, differences: Differences) -> Ladder:
+def climb(equations: Equations, differences: Differences) -> Ladder:
     """From all but a polynomial, until the data outweigh the penalty and the likelihood falls."""
-    neutral, level = _neutral(problem, differences)
+    neutral, level = _neutral(equations, differences)
     order = longest = 0
     for axis in range(len(differences.orders)):
         order = max(order, differences.orders[axis])
@@ -58,20 +59,20 @@ def climb(problem: Problem, differences: Differences) -> Ladder:
     scale = 2 * order * math.log(1.6 * (longest + order) / order)
 
     scales, deviances, found = np.empty(40), np.empty(40), np.empty(len(differences.place))
-    before, squares, count = problem.right, 0.0, 0
+    before, squares, count = equations.right, 0.0, 0
     while count < len(scales):
         stiffness = _scaled(neutral, level, scale)
-        factor, deviance = factored(problem, 1.0, differences, stiffness)
+        factor, deviance = factored(equations, 1.0, differences, stiffness)
         if differences.redundant:
-            deviance -= factored(problem, FRACTION, differences, stiffness)[1]
+            deviance -= factored(equations, FRACTION, differences, stiffness)[1]
         else:
             deviance -= _log_product(stiffness)
-        coefficients = problem.right.copy()
+        coefficients = equations.right.copy()
         banded.solve(factor, coefficients)
-        squares += misfit(problem, coefficients, before) if count else 0.0
+        squares += misfit(equations, coefficients, before) if count else 0.0
         deviance += squares
-        for curve in range(problem.curves):
-            sparse.times(differences.rows, coefficients, problem.curves, curve, found)
+        for curve in range(equations.curves):
+            sparse.times(differences.rows, coefficients, equations.curves, curve, found)
             for row in range(len(found)):
                 deviance += stiffness[curve, uintp(differences.place[row])] * found[row] ** 2
 
@@ -79,7 +80,7 @@ def climb(problem: Problem, differences: Differences) -> Ladder:
         if count > 1 and scale < 2 * order and not deviance < deviances[count - 2] - 1:
             break
         before, scale = coefficients, scale - 2 * order * math.log(RUNG)
-    return Ladder(problem, differences, neutral, level, scales[:count], deviances[:count])
+    return Ladder(equations, differences, neutral, level, scales[:count], deviances[:count])
 
 
 @inner
@@ -88,19 +89,22 @@ def even(ladder: Ladder, lean: float) -> Floats:
 
     The prior on the logarithm of the bandwidth is in proportion to bandwidth^-lean.
     """
-    least, total, mean = math.inf, 0.0, 0.0
-    for deviance in ladder.deviances:
-        least = min(least, deviance)
+    least, total, mean = least_of(ladder.deviances), 0.0, 0.0
     for rung in range(len(ladder.scales)):
         weight = math.exp((least - ladder.deviances[rung]) / 2 + lean * rung * math.log(RUNG))
         total, mean = total + weight, mean + weight * ladder.scales[rung]
     return _scaled(ladder.neutral, ladder.level, mean / total)
 
 
+@inner
+def fit_on(ladder: Ladder, stiffness: Floats) -> Spline:
+    return fit(ladder.equations, factored(ladder.equations, 1.0, ladder.differences, stiffness)[0])
+
+
 @section
 def separate(ladder: Ladder, start: Floats) -> Floats:
     """From an even stiffness to one of its own for each curve and input, if there are several."""
-    several = ladder.problem.curves * len(ladder.differences.orders) > 1
+    several = ladder.equations.curves * len(ladder.differences.orders) > 1
     return _refined(ladder, start, math.inf) if several else start
 
 
@@ -113,18 +117,19 @@ def local(ladder: Ladder, start: Floats) -> Floats:
 @inner
 def _refined(ladder: Ladder, start: Floats, width: float) -> Floats:
     """Each step takes a variance to be the sum of squared differences over their freedom."""
-    problem, differences, stiffness = ladder.problem, ladder.differences, start.copy()
-    curves, starts, count = problem.curves, differences.starts, len(differences.place)
+    equations, differences, stiffness = ladder.equations, ladder.differences, start.copy()
+    curves, starts, count = equations.curves, differences.starts, len(differences.place)
     found, before, after = np.empty(count), np.empty(count), np.empty(count)
-    last, last_freedom = problem.right, math.inf
+    last, last_freedom = equations.right, math.inf
     for _ in range(MOST_STEPS):
-        posterior = prior = fit(problem, factored(problem, 1.0, differences, stiffness)[0])
-        spent = freedom_of(problem, posterior)
-        if misfit(problem, last, posterior.coefficients) + 2 * (last_freedom - spent) < WORTHWHILE:
+        posterior = prior = fit_on(ladder, stiffness)
+        spent = freedom_of(equations, posterior)
+        gain = misfit(equations, last, posterior.coefficients) + 2 * (last_freedom - spent)
+        if gain < WORTHWHILE:
             break
         last, last_freedom = posterior.coefficients, spent
         if differences.redundant:
-            prior = fit(problem, factored(problem, FRACTION, differences, stiffness)[0])
+            prior = fit(equations, factored(equations, FRACTION, differences, stiffness)[0])
         for curve in range(curves):
             sparse.times(differences.rows, posterior.coefficients, curves, curve, found)
             sparse.quadratic(differences.rows, posterior.covariance, curves, curve, curve, after)
@@ -163,8 +168,8 @@ def resolution(ladder: Ladder, stiffness: Floats, axis: int) -> Floats:
 
 
 @inner
-def _neutral(problem: Problem, differences: Differences) -> tuple[Floats, Floats]:
-    (gram, _, curves), ((columns, values), place, starts, _, _) = problem, differences
+def _neutral(equations: Equations, differences: Differences) -> tuple[Floats, Floats]:
+    (gram, _, curves), ((columns, values), place, starts, _, _) = equations, differences
     neutral, level = np.empty((curves, starts[-1])), np.empty((curves, starts[-1]))
     for curve in range(curves):
         # B-splines add up to 1, so a row of the Gram matrix adds up to the data under one of them.

@@ -8,21 +8,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
-from estimators.cells.search import locate
-from estimators.numerics.compiling import compiled
+from estimators.arrays import Booleans, Floats, Integers
+from estimators.numerics.compiling import compiled, unnamed
+from estimators.numerics.search import locate
+from estimators.numerics.vectors import sum_of
 from estimators.smoothers.density.bins import FAR, bin_edges, heap_sizes, rebin
 from estimators.smoothers.density.filters import Heaping, likelihood
-from estimators.smoothers.density.margins import Strips
+from estimators.smoothers.density.margins import Margin
 from estimators.smoothers.density.noise import dispersion
-from estimators.smoothers.density.rounding import (
-    Intervals,
-    atom_shares,
-    intervals,
-    row_weight,
-)
+from estimators.smoothers.density.rounding import Intervals, atom_shares, intervals, row_weight
 from estimators.smoothers.density.warp import Scale, candidate_scales
 
 SLIGHT = 0.01
@@ -36,7 +31,7 @@ TRIAL_BINS = 128
 """Scales are compared on so few bins, to save time."""
 
 
-class Axis(NamedTuple):
+class BinnedAxis(NamedTuple):
     """Bins and spikes. Positions are measured from `origin`, so that an offset costs no digits."""
 
     origin: float
@@ -72,7 +67,7 @@ class Axis(NamedTuple):
     def heaping(self) -> Heaping:
         return Heaping(*heap_sizes(self.intervals.heaps, self.intervals.weight, self.edges))
 
-    def basis(self, x: Floats) -> tuple[NDArray[np.int64], Floats]:
+    def basis(self, x: Floats) -> tuple[Integers, Floats]:
         """For each x, the three masses that reach it, and (2, m, 3) factors: the density that each
         gives per unit, and the error. Past the last bin there is error but no density."""
         x = x - self.origin
@@ -81,10 +76,10 @@ class Axis(NamedTuple):
         return _basis(x, self.edges, self.spikes, self.period > 0)
 
 
-def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: int) -> Axis:
+def build_axis(strips: Margin, lower: float, upper: float, period: float, bins: int) -> BinnedAxis:
     """Lay out an input that lies within `lower` to `upper`, or is circular."""
     origin = float(strips.low[len(strips.low) // 2])
-    strips = Strips(strips.low - origin, strips.high - origin, strips.weight, strips.weight2)
+    strips = Margin(strips.low - origin, strips.high - origin, strips.weight, strips.weight2)
     floor, ceiling = lower - origin, upper - origin
     if period:
         floor = (strips.low[0] + strips.high[-1] - period) / 2
@@ -102,42 +97,47 @@ def build_axis(strips: Strips, lower: float, upper: float, period: float, bins: 
     if share:
         levelled = _levelled(rest, spans)
         counted = max(share * share / max(float(rest.weight2.sum()), 1e-300), 1.0)
-        rows = max(counted / dispersion(*levelled), 1.0)
+        rows = max(counted / dispersion(levelled), 1.0)
     if share and period:
         edges = np.linspace(floor, ceiling, bins + 1)
     elif share:
         scales = candidate_scales(spans.starts, spans.stops, levelled.weight, max(rows, counted))
-        start, stop = _without_strays(rest.low, rest.high, rest.weight, *scales[-1])
+        start, stop = _without_strays(unnamed(rest), unnamed(scales[-1]))
         if stop - start < len(rest.low):
             spiked[(strips.low < rest.low[start]) | (strips.low > rest.low[stop - 1])] = 1.0
             spans = intervals(strips.part(1 - spiked), row, *limits)
-        ends = _padded(spans.starts, spans.stops, spans.weight, share / max(rows, counted), *limits)
+        ends = _padded(unnamed(spans), share / max(rows, counted), *limits)
         scale = _best_scale(spans, scales, rows / share, ends)
-        edges, bent = bin_edges(spans.starts, spans.stops, *ends, *scale, bins), scale != scales[0]
+        edges = bin_edges(unnamed(spans), ends, unnamed(scale), bins)
+        bent = scale != scales[0]
 
     drawn = spiked.nonzero()[0]
     low, high = strips.low[drawn], strips.high[drawn]
-    spikes = _triangles(low, high, atoms[drawn], edges, origin, floor, ceiling)
-    return Axis(
+    spikes = _triangles(low, high, atoms[drawn], edges, origin, (floor, ceiling))
+    return BinnedAxis(
         origin, period, lower - origin, floor, edges, bent, spikes, spiked, spans, share, rows
     )
 
 
-def _levelled(strips: Strips, spans: Intervals) -> Strips:
+def _levelled(strips: Margin, spans: Intervals) -> Margin:
     """The strips once their heaps have been spread."""
     if not spans.heaps.size:
         return strips
     edges = np.concatenate([spans.starts, spans.stops[-1:]])
-    weight = np.maximum(rebin(strips.weight.reshape(1, -1, 1), *spans, edges).reshape(-1), 1e-300)
-    return Strips(strips.low, strips.high, weight, strips.weight2 * (weight / strips.weight))
+    weight = np.maximum(
+        rebin(strips.weight.reshape(1, -1, 1), unnamed(spans), edges).reshape(-1), 1e-300
+    )
+    return Margin(strips.low, strips.high, weight, strips.weight2 * (weight / strips.weight))
 
 
 def _best_scale(
     spans: Intervals, scales: list[Scale], rows: float, ends: tuple[float, float]
 ) -> Scale:
+    plain = unnamed(spans)
+
     def fit_on(scale: Scale) -> float:
-        edges = bin_edges(spans.starts, spans.stops, *ends, *scale, TRIAL_BINS)
-        raw = rebin(spans.weight.reshape(1, -1, 1), *spans, edges).reshape(-1)
+        edges = bin_edges(plain, ends, unnamed(scale), TRIAL_BINS)
+        raw = rebin(spans.weight.reshape(1, -1, 1), plain, edges).reshape(-1)
         heaping = Heaping(*heap_sizes(spans.heaps, spans.weight, edges))
         return likelihood(raw, edges[1:] - edges[:-1], rows, heaping)
 
@@ -145,13 +145,10 @@ def _best_scale(
 
 
 @compiled
-def _without_strays(
-    low: Floats, high: Floats, weight: Floats, centre: float, knee: float, bulk: float
-) -> tuple[int, int]:
+def _without_strays(strips: Margin, scale: Scale) -> tuple[int, int]:
     """The first strip that is no stray, and the first after it that is one."""
-    count, total = len(low), 0.0
-    for k in range(count):
-        total += weight[k]
+    (low, high, weight, _), (centre, knee, bulk) = strips, scale
+    count, total = len(low), sum_of(weight)
     start, stop, below = 0, count, 0.0
     for k in range(1, count):
         below += weight[k - 1]
@@ -166,16 +163,13 @@ def _without_strays(
 
 
 @compiled
-def _padded(
-    starts: Floats, stops: Floats, weight: Floats, row: float, floor: float, ceiling: float
-) -> tuple[float, float]:
+def _padded(spans: Intervals, row: float, floor: float, ceiling: float) -> tuple[float, float]:
     """The ends of the range: past the outermost rows by about the spacing of the rows there.
 
     Where that is wider than in the middle, the data thins out in a tail, and they go further.
     """
-    count, total = len(weight), 0.0
-    for k in range(count):
-        total += weight[k]
+    starts, stops, weight, _ = spans
+    count, total = len(weight), sum_of(weight)
     below, middle = 0.0, 0.0
     for k in range(count):
         inside = min(below + weight[k], 0.75 * total) - max(below, 0.25 * total)
@@ -190,23 +184,16 @@ def _padded(
                 break
             k += 1 - 2 * side
         spacing = (stops[-1] - starts[k] if side else stops[k] - starts[0]) * min(row / held, 1.0)
-        margins[side] = spacing * (
-            min(max(1.0, spacing / usual), OUTER_ROWS / 2) if usual > 0 else 1.0
-        )
+        thinning = min(max(1.0, spacing / usual), OUTER_ROWS / 2) if usual > 0 else 1.0
+        margins[side] = spacing * thinning
     return max(starts[0] - margins[0], floor), min(stops[-1] + margins[1], ceiling)
 
 
 @compiled
 def _triangles(
-    low: Floats,
-    high: Floats,
-    atoms: NDArray[np.bool_],
-    edges: Floats,
-    origin: float,
-    floor: float,
-    ceiling: float,
+    low: Floats, high: Floats, atoms: Booleans, edges: Floats, origin: float, limits: tuple
 ) -> Floats:
-    count, bins = len(low), len(edges) - 1
+    count, bins, (floor, ceiling) = len(low), len(edges) - 1, limits
     spikes = np.empty((3, count))
     for k in range(count):
         spikes[1, k] = (low[k] + high[k]) / 2
@@ -233,9 +220,7 @@ def _triangles(
 
 
 @compiled
-def _basis(
-    x: Floats, edges: Floats, spikes: Floats, circular: bool
-) -> tuple[NDArray[np.int64], Floats]:
+def _basis(x: Floats, edges: Floats, spikes: Floats, circular: bool) -> tuple[Integers, Floats]:
     bins = max(len(edges) - 1, 0)
     index, factors = np.zeros((len(x), 3), np.int64), np.zeros((2, len(x), 3))
     density, error = factors[0], factors[1]

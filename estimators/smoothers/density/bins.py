@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.search import locate
 from estimators.numerics.compiling import compiled, section
-from estimators.smoothers.density.rounding import LEFT, RIGHT, SOURCE, TIP, WEIGHT
+from estimators.numerics.search import locate
+from estimators.numerics.vectors import sum_of
+from estimators.smoothers.density.rounding import LEFT, RIGHT, SOURCE, TIP, WEIGHT, Intervals
+from estimators.smoothers.density.warp import Scale
 
 FAR = 0.5
 """A gap is far if it is this share of the bulk of the data. No gap or strip gets more bins than two
@@ -15,17 +17,9 @@ such, so far clusters stay resolved. Lower lets more of the smoothing leak acros
 
 
 @compiled
-def bin_edges(
-    starts: Floats,
-    stops: Floats,
-    first: float,
-    last: float,
-    centre: float,
-    knee: float,
-    bulk: float,
-    bins: int,
-) -> Floats:
-    """Edges from `first` to `last`, evenly spaced in v once long gaps have been shortened."""
+def bin_edges(spans: Intervals, ends: tuple[float, float], scale: Scale, bins: int) -> Floats:
+    """Edges from one end to the other, evenly spaced in v once long gaps have been shortened."""
+    (starts, stops, _, _), (first, last), (centre, knee, bulk) = spans, ends, scale
     knots = np.empty(2 * len(starts) + 2)
     knots[0], knots[-1] = first, last
     for k in range(len(starts)):
@@ -53,10 +47,9 @@ def bin_edges(
 
 
 @compiled
-def rebin(
-    table: Floats, starts: Floats, stops: Floats, weight: Floats, heaps: Floats, edges: Floats
-) -> Floats:
+def rebin(table: Floats, spans: Intervals, edges: Floats) -> Floats:
     """Share (before, strips, after) values among the bins, giving (before, bins, after)."""
+    starts, stops, weight, heaps = spans
     base = weight.copy()
     for heap in range(heaps.shape[1]):
         base[int(heaps[SOURCE, heap])] -= heaps[WEIGHT, heap]
@@ -104,11 +97,10 @@ def heap_sizes(heaps: Floats, weight: Floats, edges: Floats) -> tuple[float, flo
     """The heaps' share of the weight, the sum of their squares by strip, and a step in bins."""
     tips, by_strip = np.empty(heaps.shape[1], np.int64), np.zeros(len(weight))
     locate(edges[:-1], heaps[TIP], tips)
-    heaped = total = squares = logs = 0.0
+    squares = logs = 0.0
     for heap in range(len(tips)):
         by_strip[int(heaps[SOURCE, heap])] += heaps[WEIGHT, heap]
-    for k in range(len(weight)):
-        heaped, total = heaped + by_strip[k], total + weight[k]
+    heaped, total = sum_of(by_strip), sum_of(weight)
     for heap in range(len(tips)):
         square = heaps[WEIGHT, heap] * by_strip[int(heaps[SOURCE, heap])]
         step = (heaps[RIGHT, heap] - heaps[LEFT, heap]) / 2

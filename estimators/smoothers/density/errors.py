@@ -7,6 +7,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells import FOLDS
 from estimators.numerics.compiling import borrowing, compiled, inner
+from estimators.uncertainty import Z_95, disagreement
 
 BIAS = 3.0
 """The squared bias is this many times the squared change that a second pass of the filter would
@@ -17,7 +18,6 @@ the variance grows by the second times the excess, which is measured only roughl
 FEW_ROWS = 80
 """A small sample is smoothed over features that it cannot show, so their bias cannot be estimated.
 The band is twice as wide at first, and half as wide again at this many rows."""
-Z_95 = 1.96
 
 
 @compiled
@@ -41,18 +41,11 @@ def serial_inflation(folds: Floats, gain: Floats, shares: Floats, noise: float) 
 
     `folds` is (folds, coefficients), and `noise` a coefficient's variance on independent rows.
     """
-    between = expected = 0.0
+    between = expected = unshared = 0.0
     for k in range(len(gain)):
-        whole = squares = 0.0
-        for fold in range(FOLDS):
-            whole += folds[fold, k]
-        for fold in range(FOLDS):
-            squares += (folds[fold, k] - shares[fold] * whole) ** 2
+        squares, unshared = disagreement(folds[:, k], shares, FOLDS)
         between += gain[k] * gain[k] * squares
         expected += gain[k] * gain[k] * noise
-    unshared = 1.0
-    for fold in range(FOLDS):
-        unshared -= shares[fold] * shares[fold]
     if unshared < 0.4:  # Nearly all rows are in one fold.
         return 1.0
     return 1 + CAUTION[1] * max(between / (expected * unshared) - CAUTION[0], 0.0)
@@ -60,29 +53,21 @@ def serial_inflation(folds: Floats, gain: Floats, shares: Floats, noise: float) 
 
 @compiled
 def relative_errors(
-    mass: Floats,
-    change: Floats,
-    gain: Floats,
-    bandwidth: tuple[float, float],
-    reflects: tuple[bool, bool],
-    rows: float,
-    inflation: float,
+    mass: Floats, change: Floats, gain: Floats, kernel: tuple, rows: float, inflation: float
 ) -> Floats:
     """Each mass's expected squared error over that mass, given a second pass's `change` to it.
 
     Both are (bins of the first input, bins of the second or 1). The variance is
     mass * (leverage - mass) / rows, as a multinomial count's is. The change swings about 0, so
-    its square is averaged over a bandwidth.
+    its square is averaged over a bandwidth. `kernel` has each input's, then whether each reflects.
     """
-    size0, size1 = mass.shape
+    (size0, size1), (bandwidth, reflects) = mass.shape, kernel
     freedom = change_noise = 0.0
     for each in gain:
         freedom += each * each
         change_noise += (each * (1 - each)) ** 2
-    along0, along1 = (
-        _edges(size0, bandwidth[0], reflects[0]),
-        _edges(size1, bandwidth[1], reflects[1]),
-    )
+    along0 = _edges(size0, bandwidth[0], reflects[0])
+    along1 = _edges(size1, bandwidth[1], reflects[1])
     errors, swing = np.empty(mass.shape), np.empty(mass.shape)
     for i in range(size0):
         for j in range(size1):

@@ -105,7 +105,7 @@ def smooth(
     two = len(ends) == 2
     widths = bandwidth[0], bandwidth[-1] if two else 0.0
     reflects = ends[0] == "reflected", two and ends[-1] == "reflected"
-    error = relative_errors(mass, change, gain.reshape(-1), widths, reflects, rows, inflation)
+    error = relative_errors(mass, change, gain.reshape(-1), (widths, reflects), rows, inflation)
     freedom = float(gain.sum())
     detail = freedom / math.prod(family.costs[0] / PENALTY for family in families)
     return Smoothed(mass.reshape(gain.shape), error.reshape(gain.shape), bandwidth, freedom, detail)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, mesh
 from estimators.cells import Cells
-from estimators.settings import Settings
-from estimators.smoothers.density.axis import SLIGHT, Axis, build_axis
+from estimators.numerics.compiling import unnamed
+from estimators.settings import EstimatorSettings
+from estimators.smoothers.density.axis import SLIGHT, BinnedAxis, build_axis
 from estimators.smoothers.density.bins import rebin
 from estimators.smoothers.density.filters import Ends, Heaping, smooth
 from estimators.smoothers.density.margins import tabulate
@@ -21,8 +22,8 @@ GRID_MISFIT = 0.02
 """If lines between evenly spaced points would misplace this much, the points follow the bends."""
 
 
-class Fit(NamedTuple):
-    axes: list[Axis]
+class DensityFit(NamedTuple):
+    axes: list[BinnedAxis]
     mass: Floats
     """(bins + spikes of each input...), adding up to 1."""
     error: Floats
@@ -59,14 +60,11 @@ class Fit(NamedTuple):
             _grid_line(axis, _marginal(self.mass, number), GRID_POINTS[inputs])
             for number, axis in enumerate(self.axes)
         ]
-        if inputs == 1:
-            return lines[0][0][:, None], lines[0][1]
-        (x0, steps0), (x1, steps1) = lines
-        points = np.column_stack([np.repeat(x0, len(x1)), np.tile(x1, len(x0))])
-        return points, np.outer(steps0, steps1).reshape(-1)
+        ticks, steps = zip(*lines, strict=True)
+        return mesh(ticks), steps[0] if inputs == 1 else np.outer(*steps).reshape(-1)
 
 
-def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
+def fit_density(cells: Cells, settings: EstimatorSettings, bins: int) -> DensityFit:
     """Fit to one or more cells, on `bins` bins for each input."""
     table, margins = tabulate(cells)
     shares = table.reshape(len(table), -1).sum(axis=1)
@@ -108,15 +106,15 @@ def fit_density(cells: Cells, settings: Settings, bins: int) -> Fit:
     rows = min((axis.rows for axis in axes if axis.bins), default=math.inf)
     # The error is about the degrees of freedom over n, and they have grown as a power of n.
     rate = 1 - math.log(detail) / math.log(max(rows, detail * detail, 2.0))
-    return Fit(axes, mass, error, np.array(bandwidth), rows, rate)
+    return DensityFit(axes, mass, error, np.array(bandwidth), rows, rate)
 
 
-def _parts(axis: Axis) -> list[Ends]:
+def _parts(axis: BinnedAxis) -> list[Ends]:
     parts: list[Ends] = ["circular" if axis.period else "reflected"] if axis.bins else []
     return [*parts, "spikes"] if axis.spikes.size else parts
 
 
-def _binned(table: Floats, dimension: int, axis: Axis, ends: Ends) -> Floats:
+def _binned(table: Floats, dimension: int, axis: BinnedAxis, ends: Ends) -> Floats:
     """Turn one dimension of the table from strips into bins, or into spikes."""
     if axis.spikes.size:
         shares = axis.spiked if ends == "spikes" else 1 - axis.spiked
@@ -126,10 +124,10 @@ def _binned(table: Floats, dimension: int, axis: Axis, ends: Ends) -> Floats:
         return table
     before, after = table.shape[:dimension], table.shape[dimension + 1 :]
     lines = table.reshape(math.prod(before), -1, math.prod(after))
-    return rebin(lines, *axis.intervals, axis.edges).reshape(*before, axis.bins, *after)
+    return rebin(lines, unnamed(axis.intervals), axis.edges).reshape(*before, axis.bins, *after)
 
 
-def _rows(axes: list[Axis], ends: tuple[Ends, ...]) -> float:
+def _rows(axes: list[BinnedAxis], ends: tuple[Ends, ...]) -> float:
     """The size of the whole sample, were all of it as noisy as the noisier input of a block."""
     return min(
         axis.rows / axis.share for axis, end in zip(axes, ends, strict=True) if end != "spikes"
@@ -140,7 +138,7 @@ def _marginal(mass: Floats, axis: int) -> Floats:
     return mass if mass.ndim == 1 else mass.sum(axis=1 - axis)
 
 
-def _in_units(axis: Axis, mass: Floats, bins: float) -> float:
+def _in_units(axis: BinnedAxis, mass: Floats, bins: float) -> float:
     """A bandwidth of so many bins at the median, or with no bins the spikes' standard deviation."""
     if not axis.bins:
         return float((axis.spikes[2] - axis.spikes[0]).min() / 24**0.5)
@@ -149,7 +147,7 @@ def _in_units(axis: Axis, mass: Floats, bins: float) -> float:
     return float(bins * (axis.edges[middle + 1] - axis.edges[middle]))
 
 
-def _grid_line(axis: Axis, mass: Floats, count: int) -> tuple[Floats, Floats]:
+def _grid_line(axis: BinnedAxis, mass: Floats, count: int) -> tuple[Floats, Floats]:
     """One input's grid points, and the length that each stands for."""
     x, edges, binned = np.empty(0), axis.edges, mass[: axis.bins]
     if axis.bins:

@@ -4,18 +4,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
-from estimators.cells import FOLDS, Cells
+from estimators.arrays import Floats, Integers
+from estimators.cells import FOLDS, Cells, strip_count
 from estimators.numerics.compiling import borrowing, compiled
+from estimators.numerics.search import select
 
 DUST = 1e-6
 """A few values are one if they are this close for their size, as a number and its float32 form are,
 and a thousand times closer to each other than to the rest."""
 
 
-class Strips(NamedTuple):
+class Margin(NamedTuple):
     """Each strip's extent along one input, and the sums of its rows' shares and their squares."""
 
     low: Floats
@@ -23,47 +23,27 @@ class Strips(NamedTuple):
     weight: Floats
     weight2: Floats
 
-    def part(self, shares: Floats) -> "Strips":
+    def part(self, shares: Floats) -> "Margin":
         """So much of each strip's weight, without the strips that are left with none."""
         kept = shares.nonzero()[0]
         weight, weight2 = self.weight * shares, self.weight2 * shares
-        return Strips(self.low[kept], self.high[kept], weight[kept], weight2[kept])
+        return Margin(self.low[kept], self.high[kept], weight[kept], weight2[kept])
 
 
-def tabulate(cells: Cells) -> tuple[Floats, list[Strips]]:
+def tabulate(cells: Cells) -> tuple[Floats, list[Margin]]:
     """Each cell's share in each fold, (folds, strips of each input...), and each input's strips."""
     total = cells.weight.sum()
     weight, weight2 = cells.weight / total, cells.weight2 / total / total
     margins, places = [], []
     for axis in range(cells.low.shape[1]):
-        low, high, mean, *sums, place = _margin(
-            cells.slot, cells.low, cells.high, cells.mean, weight, weight2, axis
-        )
+        low, high, mean, *sums, place = _margin(cells, axis, weight, weight2)
         _reopen(low, high, mean, sums[0])
-        margins.append(Strips(low, high, *sums))
+        margins.append(Margin(low, high, *sums))
         places.append(place)
     shape = [len(strips.low) for strips in margins]
     place = places[0] if len(places) == 1 else places[0] * shape[1] + places[1]
     table = _gather(cells.fold_weight, place, math.prod(shape), total)
     return table.reshape(-1, *shape), margins
-
-
-@borrowing
-def ranked(values: Floats, rank: int) -> float:
-    """The value that sorting would put at `rank`, by Hoare's selection. Reorders the values."""
-    first, last = 0, len(values) - 1
-    while first < last:
-        pivot, left, right = values[rank], first, last
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        first, last = left if right < rank else first, right if rank < left else last
-    return values[rank]
 
 
 @borrowing
@@ -83,7 +63,7 @@ def _reopen(low: Floats, high: Floats, mean: Floats, weight: Floats) -> None:
     for k in range(len(low) - 1):
         gaps[count] = low[k + 1] - high[k]
         count += not touch(low, high, k)
-    step = ranked(gaps[:count], count // 4) if 0 < count < len(low) - 1 else 0.0
+    step = select(gaps[:count], count // 4) if 0 < count < len(low) - 1 else 0.0
     steps = 0
     for k in range(count):
         steps += abs(gaps[k] - step) < 0.01 * step
@@ -96,31 +76,18 @@ def _reopen(low: Floats, high: Floats, mean: Floats, weight: Floats) -> None:
 
 
 @compiled
-def _margin(
-    slot: NDArray[np.int64],
-    low: Floats,
-    high: Floats,
-    mean: Floats,
-    weight: Floats,
-    weight2: Floats,
-    axis: int,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, NDArray[np.int64]]:
+def _margin(cells: Cells, axis: int, weight: Floats, weight2: Floats) -> tuple:
     """One input's strips: their ends, means, weights and squares. Then the strip of each cell."""
-    slots = 0
-    for cell in range(len(slot)):
-        slots = max(slots, slot[cell, axis] + 1)
+    slot, low, high, mean = cells.slot, cells.low, cells.high, cells.mean
+    slots = strip_count(slot, axis)
     example = np.full(slots, -1)
     for cell in range(len(slot)):
         example[slot[cell, axis]] = cell
     lows, highs, used, count = np.empty(slots), np.empty(slots), np.empty(slots, np.int64), 0
     for k in range(slots):
         if example[k] >= 0:
-            lows[count], highs[count], used[count] = (
-                low[example[k], axis],
-                high[example[k], axis],
-                k,
-            )
-            count += 1
+            lows[count], highs[count] = low[example[k], axis], high[example[k], axis]
+            used[count], count = k, count + 1
 
     strip_of, first, size, before = np.empty(slots, np.int64), 0, 0, math.inf
     while first < count:
@@ -151,7 +118,7 @@ def _margin(
 
 
 @compiled
-def _gather(fold_weight: Floats, place: NDArray[np.int64], size: int, total: float) -> Floats:
+def _gather(fold_weight: Floats, place: Integers, size: int, total: float) -> Floats:
     table = np.zeros((FOLDS, size))
     for cell in range(len(place)):
         for fold in range(FOLDS):

@@ -5,23 +5,20 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells import Cells, CellStore
-from estimators.method import QUANTILES, Curve, ErrorTerm
+from estimators.cells import Cells
+from estimators.method import QUANTILES, CurveEstimate, ErrorTerm
+from estimators.smoothers.base import Smoother
 from estimators.smoothers.density import quantiles
 from estimators.smoothers.density.errors import band
-from estimators.smoothers.density.fit import Fit, fit_density
+from estimators.smoothers.density.fit import DensityFit, fit_density
 
 MOST_BINS = 16_384
 CHUNK = 16_384
 """Points predicted at a time, which bounds the working memory."""
 
 
-class AutoDensity(CellStore):
+class AutoDensity(Smoother[DensityFit]):
     """A density of one or two inputs, whose range, scale, width and order come from the data."""
-
-    name = "auto"
-
-    _fitted: tuple[Cells, Fit] | None = None
 
     def predict(self, points: Floats, derivative: int = 0) -> Floats:
         fit, estimate = self._fit(), np.full(len(points), np.nan)
@@ -31,13 +28,12 @@ class AutoDensity(CellStore):
                     estimate[start : start + CHUNK] = fit.at(points[start : start + CHUNK])[0]
         return estimate
 
-    def curve(self, points: Floats | None) -> Curve:
+    def curve(self, points: Floats | None) -> CurveEstimate:
         settings, fit = self.settings, self._fit()
         if fit is None:
             points = np.empty((0, settings.inputs)) if points is None else points
             estimate, lower, upper = np.full((3, len(points)), np.nan)
-            bandwidth = np.full(settings.inputs, np.nan)
-            return Curve(points, estimate, lower, upper, bandwidth)
+            return CurveEstimate(points, estimate, lower, upper, np.full(settings.inputs, np.nan))
 
         with np.errstate(all="ignore"):
             volumes = None
@@ -49,7 +45,7 @@ class AutoDensity(CellStore):
                 mse = fit.integrated_error()
             else:
                 mse = float(np.mean(np.multiply(*fit.at(settings.at))))
-        return Curve(
+        return CurveEstimate(
             points,
             estimate,
             lower,
@@ -75,13 +71,8 @@ class AutoDensity(CellStore):
         """One input keeps every waiting row apart, which makes a young key's quantiles exact."""
         return 2**31 if self.settings.inputs == 1 else self.layout.most_strips
 
-    def _fit(self) -> Fit | None:
-        cells = self.cells()
-        if not len(cells.weight):
-            return None
-        if self._fitted is None or self._fitted[0] is not cells:
-            # Bins are finer than strips, so that they lose nothing more.
-            bins = min(2 ** self.layout.most_strips.bit_length(), MOST_BINS)
-            with np.errstate(all="ignore"):
-                self._fitted = cells, fit_density(cells, self.settings, bins)
-        return self._fitted[1]
+    def _fit_to(self, cells: Cells) -> DensityFit:
+        # Bins are finer than strips, so that they lose nothing more.
+        bins = min(2 ** self.layout.most_strips.bit_length(), MOST_BINS)
+        with np.errstate(all="ignore"):
+            return fit_density(cells, self.settings, bins)

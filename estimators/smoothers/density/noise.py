@@ -11,7 +11,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.numerics.compiling import borrowing, compiled, inner
-from estimators.smoothers.density.margins import ranked, touch
+from estimators.numerics.search import select
+from estimators.numerics.vectors import sum_of
+from estimators.smoothers.density.margins import Margin, touch
 
 CHANCE = 3.0
 """So many standard errors are put down to chance: in a heap, and in a dispersion."""
@@ -26,26 +28,25 @@ _DIFFERENCE_VARIANCE = 4.6
 
 
 @compiled
-def dispersion(low: Floats, high: Floats, weight: Floats, weight2: Floats) -> float:
+def dispersion(strips: Margin) -> float:
     """The variance of the sorted strips' weights over that of independent rows, or 1 by default.
 
     It is measured between single strips, where ties show, and between runs of root n rows, where
     clusters do. It is below 1 only where weights are counts of identical rows, which shows as
     smoothness. The lightest row then counts as one.
     """
-    total = total2 = 0.0
-    lightest = math.inf
+    low, high, weight, weight2 = strips
+    total, total2, lightest = sum_of(weight), sum_of(weight2), math.inf
     for k in range(len(low)):
-        total, total2 = total + weight[k], total2 + weight2[k]
         lightest = min(lightest, weight2[k] / weight[k])
     # Single strips are many, so a false alarm among them is small and costs little.
     found, uncut = -1.0, total / RUNS / 4
     for least, errors in ((0.0, CHANCE - 1), (min(math.sqrt(total2), total / RUNS), CHANCE)):
-        runs = _runs(low, high, weight, weight2, least, max(least, uncut))
+        runs = _runs(strips, least, max(least, uncut))
         squares, shares = _third_differences(*runs)
         if not len(squares):
             continue
-        limit = ranked(squares.copy(), int((1 - FEATURES) * len(squares)))
+        limit = select(squares.copy(), int((1 - FEATURES) * len(squares)))
         ratio = concentration = 0.0
         for k in range(len(squares)):
             ratio += shares[k] * min(squares[k], limit) / _CLIPPED_MEAN
@@ -78,15 +79,13 @@ def _tied_pairs(low: Floats, high: Floats, weight: Floats, weight2: Floats) -> f
 
 
 @inner
-def _runs(
-    low: Floats, high: Floats, weight: Floats, weight2: Floats, least: float, most: float
-) -> tuple[Floats, Floats, Floats]:
+def _runs(strips: Margin, least: float, most: float) -> tuple[Floats, Floats, Floats]:
     """Join strips into runs of the `least` weight or more: their starts, weights and squares.
 
     Strips that touch were cut from one, whose weight was divided by guess, so they stay together
     up to the `most` weight.
     """
-    count, size = len(low), 0
+    (low, high, weight, weight2), count, size = strips, len(strips.low), 0
     starts, sums, squares = np.empty(count), np.zeros(count), np.zeros(count)
     for k in range(count):
         if k == 0 or sums[size - 1] >= (most if touch(low, high, k - 1) else least):

@@ -11,7 +11,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.cells import Cells
-from estimators.cells.pour import SPREAD
+from estimators.cells.pour import CELL_REACH
 from estimators.circular import opposite_median
 from estimators.numerics.compiling import compiled
 
@@ -63,7 +63,7 @@ def _knots(
             row = min(weight2[cell] / weight[cell], weight[cell])
         else:
             # The ends may have been set by rows that weigh next to nothing.
-            reach = SPREAD * math.sqrt(scatter[cell] / weight[cell])
+            reach = CELL_REACH * math.sqrt(scatter[cell] / weight[cell])
             start, stop = max(start, middle - reach), min(stop, middle + reach)
         inner, left = weight[cell] - row, 0.5
         below += row / 2 if cell else 0.0

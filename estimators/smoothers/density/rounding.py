@@ -11,11 +11,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
 from estimators.numerics.compiling import borrowing, compiled
-from estimators.smoothers.density.margins import Strips, ranked
+from estimators.numerics.search import select
+from estimators.smoothers.density.margins import Margin
 from estimators.smoothers.density.noise import CHANCE
 
 RECURRENCES = 3
@@ -46,7 +46,7 @@ class Intervals(NamedTuple):
 @compiled
 def row_weight(weight: Floats, weight2: Floats) -> float:
     """The weight of a typical row, leaving out the few heaviest strips, which may be atoms."""
-    heaviest = ranked(weight.copy(), max(len(weight) - 1 - RECURRENCES, 0))
+    heaviest = select(weight.copy(), max(len(weight) - 1 - RECURRENCES, 0))
     total = squares = 0.0
     for k in range(len(weight)):
         if weight[k] <= heaviest:
@@ -54,7 +54,7 @@ def row_weight(weight: Floats, weight2: Floats) -> float:
     return max(squares / total, 1e-300)
 
 
-def atom_shares(strips: Strips, row: float) -> Floats:
+def atom_shares(strips: Margin, row: float) -> Floats:
     """The share of each strip's weight that is an atom."""
     low, high, weight, _ = strips
     shares = _towering(low, high, weight, _heights(low, high, weight, row), row)
@@ -68,13 +68,13 @@ def atom_shares(strips: Strips, row: float) -> Floats:
     return shares
 
 
-def intervals(strips: Strips, row: float, floor: float, ceiling: float) -> Intervals:
+def intervals(strips: Margin, row: float, floor: float, ceiling: float) -> Intervals:
     """What strips that hold no atom stand for, within `floor` to `ceiling`."""
     low, high, weight, _ = strips
     heights = _heights(low, high, weight, row)
     tied = len(low) and heights.max() > CHANCE**2 * row
     order = heights.argsort(kind="stable") if tied else np.empty(0, np.int64)
-    starts, stops, heaps = _layers(low, high, heights, order, row, floor, ceiling)
+    starts, stops, heaps = _layers(low, high, heights, order, row, (floor, ceiling))
     return Intervals(starts, stops, weight, heaps)
 
 
@@ -105,14 +105,8 @@ def _heights(low: Floats, high: Floats, weight: Floats, row: float) -> Floats:
 
 @borrowing
 def _step(gaps: Floats, count: int) -> float:
-    """The largest gap that RECURRENCES of the first `count` reach, or 0. Overwrites them."""
-    step = 0.0
-    for _ in range(RECURRENCES if count >= RECURRENCES else 0):
-        largest = 0
-        for k in range(count):
-            largest = k if gaps[k] > gaps[largest] else largest
-        step, gaps[largest] = gaps[largest], 0.0
-    return step
+    """The largest gap that RECURRENCES of the first `count` reach, or 0. Reorders them."""
+    return select(gaps[:count], count - RECURRENCES) if count >= RECURRENCES else 0.0
 
 
 @compiled
@@ -157,9 +151,7 @@ def _towering(low: Floats, high: Floats, weight: Floats, heights: Floats, row: f
 
 
 @borrowing
-def _reach(
-    k: int, low: Floats, high: Floats, links: NDArray[np.int64], gaps: Floats, reach: Floats
-) -> None:
+def _reach(k: int, low: Floats, high: Floats, links: Integers, gaps: Floats, reach: Floats) -> None:
     """Fill `reach` with the step on each side of strip k, among the strips that `links` chains.
 
     That is the gap to the next one, or where that is a real gap the step that recurs nearby.
@@ -182,20 +174,14 @@ def _reach(
 
 @compiled
 def _layers(
-    low: Floats,
-    high: Floats,
-    heights: Floats,
-    order: NDArray[np.int64],
-    row: float,
-    floor: float,
-    ceiling: float,
-) -> tuple[Floats, Floats, Floats]:
-    """The strips' intervals and their heaps.
+    low: Floats, high: Floats, heights: Floats, order: Integers, row: float, limits: tuple
+) -> tuple:
+    """The strips' starts and stops, within the `limits`, and their heaps.
 
     A level rises through the heights, in `order`. As it passes a strip, that one leaves the chain,
     and the two beside it reach further with the weight that they have above the level.
     """
-    count = len(low)
+    count, (floor, ceiling) = len(low), limits
     links, gaps, reach = np.empty((2, count), np.int64), np.empty(2 * RECURRENCES), np.empty(2)
     for k in range(count):
         links[0, k], links[1, k] = k - 1, k + 1 if k < count - 1 else -1

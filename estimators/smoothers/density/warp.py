@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.numerics.compiling import compiled
+from estimators.numerics.compiling import borrowing, compiled
+from estimators.numerics.vectors import sum_of
 
 PROBES = 32
 """How many quantiles stand for the data when a scale is chosen. Fewer rows are never bent."""
@@ -47,10 +48,7 @@ def candidate_scales(starts: Floats, stops: Floats, weight: Floats, rows: float)
 @compiled
 def _probe(starts: Floats, stops: Floats, weight: Floats) -> Floats:
     """The middles of PROBES equal shares of the weight, between the 0.2% and 99.8% quantiles."""
-    total = 0.0
-    for k in range(len(weight)):
-        total += weight[k]
-    probes = np.empty(PROBES + 2)
+    probes, total = np.empty(PROBES + 2), sum_of(weight)
     k, below = 0, 0.0
     for index in range(PROBES + 2):
         wanted = total * min(max((index - 0.5) / PROBES, 0.002), 0.998)
@@ -89,7 +87,7 @@ def _bend(probes: Floats) -> tuple[float, float]:
     return best_centre, best_knee
 
 
-@compiled
+@borrowing
 def _likelihood(probes: Floats, centre: float, knee: float) -> float:
     """The mean log-likelihood of the inner probes if v is normal, up to a constant."""
     total = squares = stretch = 0.0

@@ -11,13 +11,15 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells import Cells
 from estimators.numerics.kernels import KERNELS
-from estimators.settings import Settings
+from estimators.settings import EstimatorSettings
 from estimators.smoothers.neighbors.local_fit import RESPONSE, local_fits
-from estimators.smoothers.neighbors.ranks import pooled, ranked, spread
+from estimators.smoothers.neighbors.ranks import in_pieces, pooled, ranked
 from estimators.smoothers.regression.design import design_of
 from estimators.smoothers.regression.method import AutoRegression
 from estimators.smoothers.regression.reading import ESTIMATE, NOISE, SLOPE, SQUARED_BIAS, VARIANCE
-from estimators.smoothers.regression.spline_fit import SplineFit
+from estimators.smoothers.regression.smoother import smooth
+from estimators.smoothers.regression.spline_fit import PENALISED, SplineFit, spline_rates
+from estimators.theory import optimal_alpha
 
 PIECES_PER_BANDWIDTH = (8, 3)
 """The steps in which the kernel is integrated over the ranks, for one input and for two. More is
@@ -37,7 +39,7 @@ FARTHEST = 30.0
 class Neighbors(AutoRegression):
     """Cells along x, which become ranks when they are read."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EstimatorSettings) -> None:
         if settings.inputs > 2:
             raise ValueError(
                 f"nearest neighbors take one or two inputs, not {settings.inputs}; "
@@ -56,7 +58,7 @@ class RankFit:
 
     errors: tuple[float, float] | None = None
 
-    def __init__(self, cells: Cells, settings: Settings) -> None:
+    def __init__(self, cells: Cells, settings: EstimatorSettings) -> None:
         self.design, inputs = design_of(cells, settings.period), settings.inputs
         self._cells, self._scales = ranked(cells)
         self._period, self._kernel = np.sign(settings.period), KERNELS[settings.kernel]
@@ -68,19 +70,20 @@ class RankFit:
                 self._kernel = KERNELS["biweight"]
             # Spend as many degrees of freedom as an evenly stiff spline on the ranks does. A kernel
             # of degree 2 or 3 has about 3/2 of the peak of one of degree 0 or 1.
-            spline = SplineFit(design_of(self._cells, self._period), None)
-            cubic = int(spline.smooth.shares.argmax())
+            on_ranks = design_of(self._cells, self._period)
+            spline = smooth(on_ranks, PENALISED)
+            cubic = int(spline.shares.argmax())
             self._degree = 1 + 2 * cubic if settings.degree is None else settings.degree
             peak = self._kernel.peak * (1.5 if self._degree > 1 else 1.0) * math.sqrt(2 * math.pi)
-            bandwidth = peak * spline.smooth.bandwidths[self._degree // 2] * spline.spans
-            self.rates: tuple[float, ...] = spline.rates
+            bandwidth = peak * spline.bandwidths[self._degree // 2] * on_ranks.spans
+            self.rates = spline_rates(inputs)
         else:
-            alpha = 1 / (inputs + 4) if settings.alpha is None else settings.alpha
+            alpha = optimal_alpha(inputs) if settings.alpha is None else settings.alpha
             bandwidth = settings.c * self._scales[0].n ** -alpha
             self._degree = 1 if settings.degree is None else settings.degree
             self.rates = 1 - inputs * alpha, 4 * alpha
 
-        # Round a circle, a window must not meet itself.
+        # Round a circle, a neighbourhood must not meet itself.
         widest = np.where(self._period, 0.5 / min(self._kernel.reach, 3.0), np.inf)
         self._use(np.minimum(bandwidth, widest))
         if settings.c is None and inputs == 1 and cells.weight.max() > TIED * cells.weight.sum():
@@ -99,11 +102,8 @@ class RankFit:
         if self._degree == 0 and len(self._scales) == 1:
             # Yang and Stute do not divide by the kernel's mass, which is 1/2 at either end.
             inside = mass * self._kernel.peak / (self.bandwidth[0] * self._scales[0].n)
-            estimate, expected, variance = (
-                inside * estimate,
-                inside * expected,
-                inside**2 * variance,
-            )
+            estimate, expected = inside * estimate, inside * expected
+            variance *= inside**2
         pilot, doubt = reading[ESTIMATE, 0], reading[VARIANCE, 0] + reading[SQUARED_BIAS, 0]
         if self._follows_pilot:
             # On the rank scale a whole tail is one short step, which no one bandwidth can follow.
@@ -122,7 +122,7 @@ class RankFit:
         self.bandwidth, cells, inputs = bandwidth, self._cells, len(bandwidth)
         step = bandwidth / PIECES_PER_BANDWIDTH[inputs - 1]
         if inputs == 1:
-            weight, mean, cell = spread(cells, step[0])
+            weight, mean, cell = in_pieces(cells, step[0])
             # The pieces of a cell share its mean, which may be steadier than the kernel's.
             lengths = np.maximum((cells.high - cells.low)[cell, 0], 1e-300)
             steadier = np.minimum(bandwidth[0] / self._kernel.roughness, lengths) / lengths
@@ -130,7 +130,7 @@ class RankFit:
             (weight, mean), steadier = pooled(cells, step), np.ones(1)
         self._x = np.ascontiguousarray(mean[:, :inputs])
         pilot, weight = self._pilot_at(self._x), weight * (self._scales[0].n / weight.sum())
-        noise = self._pilot.smooth.dependence * steadier * pilot[NOISE] / weight
+        noise = self._pilot.smooth.pilot.dependence * steadier * pilot[NOISE] / weight
         means = mean[:, inputs] - self._level, pilot[ESTIMATE] - self._level
         self._data = np.array([weight, noise, *means])
 
@@ -140,9 +140,9 @@ class RankFit:
 
     def _fit(self, data: Floats, ranks: Floats, bandwidth: Floats, slope: bool = False) -> tuple:
         """A local constant has no slope, so a line stands in where one is wanted."""
-        kernel = self._kernel.code, min(self._kernel.reach, LONGEST_REACH)
+        kernel = self._kernel.code, min(self._kernel.reach, LONGEST_REACH), self._period
         degree, parts = max(self._degree, int(slope)), 1 + slope * len(bandwidth)
-        return local_fits(self._x, data, ranks, bandwidth, self._period, kernel, degree, parts)
+        return local_fits(self._x, data, ranks, bandwidth, kernel, degree, parts)
 
     def _agrees_with_pilot(self) -> bool:
         """Whether the two fits differ at the data by no more than the pilot's error."""

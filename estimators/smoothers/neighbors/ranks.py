@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.cells import Cells
+from estimators.cells import Cells, strip_count
 from estimators.numerics.compiling import compiled
+from estimators.numerics.vectors import sum_of
 
 FINEST_PIECE = 1 / 4096
 """No piece of a cell is narrower on the rank scale. Finer serves smaller bandwidths, slowly."""
@@ -36,35 +37,23 @@ class Ranks(NamedTuple):
 def ranked(cells: Cells) -> tuple[Cells, list[Ranks]]:
     """The cells with each input replaced by its rank, and each input's F_n."""
     mean, low, high = cells.mean.copy(), cells.low.copy(), cells.high.copy()
-    scales = [
-        Ranks(*_rank(cells.weight, cells.weight2, cells.slot, axis, mean, low, high))
-        for axis in range(low.shape[1])
-    ]
+    moved = cells._replace(mean=mean, low=low, high=high)
+    scales = [Ranks(*_rank(moved, axis)) for axis in range(low.shape[1])]
     # Within a strip the ranks are uniform, so their variance is its length squared over 12.
     inputs, stretch = low.shape[1], np.ones(mean.shape)
     variance = np.diagonal(cells.scatter, axis1=1, axis2=2)[:, :inputs] / cells.weight[:, None]
     sd = np.sqrt(12 * variance)
     stretch[:, :inputs] = np.divide(high - low, sd, out=np.zeros(sd.shape), where=sd > 1e-100)
     scatter = cells.scatter * stretch[:, :, None] * stretch[:, None, :]
-    return cells._replace(mean=mean, scatter=scatter, low=low, high=high), scales
+    return moved._replace(scatter=scatter), scales
 
 
 @compiled
-def _rank(
-    weight: Floats,
-    weight2: Floats,
-    slot: NDArray[np.int64],
-    axis: int,
-    mean: Floats,
-    low: Floats,
-    high: Floats,
-) -> tuple[Floats, Floats, float]:
+def _rank(cells: Cells, axis: int) -> tuple[Floats, Floats, float]:
     """Move one input's `mean`, `low` and `high` onto its ranks, and give the parts of `Ranks`."""
-    strips, total, squares = 0, 0.0, 0.0
-    for cell in range(len(weight)):
-        strips = max(strips, slot[cell, axis] + 1)
-        total, squares = total + weight[cell], squares + weight2[cell]
-    n = total / squares * total
+    weight, slot, mean, low, high = cells.weight, cells.slot, cells.mean, cells.low, cells.high
+    strips, total = strip_count(slot, axis), sum_of(weight)
+    n = total / sum_of(cells.weight2) * total
     mass, edges = np.zeros(strips), np.zeros(strips + 1)
     values, ranks = np.empty(2 * strips), np.empty(2 * strips)
     for cell in range(len(weight)):
@@ -87,7 +76,7 @@ def _rank(
     return values[:knots], ranks[:knots], n
 
 
-def spread(cells: Cells, width: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
+def in_pieces(cells: Cells, width: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
     """Ranked one-input cells cut into pieces of at most `width`: their weights, means and cells.
 
     This makes the design uniform. Tied observations share their mean y over their whole interval;
@@ -97,8 +86,8 @@ def spread(cells: Cells, width: float) -> tuple[Floats, Floats, NDArray[np.intp]
     counts = np.maximum(np.ceil(lengths / max(width, FINEST_PIECE)), 1).astype(np.intp)
     cell = np.arange(len(counts)).repeat(counts)
     along = (np.arange(len(cell)) + 0.5 - (counts.cumsum() - counts)[cell]) / counts[cell] - 0.5
-    spread_x, with_y = cells.scatter[:, 0].T
-    slope = np.divide(with_y, spread_x, out=np.zeros(len(counts)), where=spread_x > 0)
+    of_x, with_y = cells.scatter[:, 0].T
+    slope = np.divide(with_y, of_x, out=np.zeros(len(counts)), where=of_x > 0)
     mean, offset = cells.mean[cell], along * lengths[cell]
     mean[:, 0] += offset
     mean[:, 1] += offset * slope[cell]

@@ -11,6 +11,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.numerics.compiling import compiled, inlined
+from estimators.numerics.vectors import sum_of
 from estimators.smoothers.regression.design import Design
 from estimators.smoothers.regression.reading import ESTIMATE, FREEDOM, NOISE, SLOPE, VARIANCE
 
@@ -35,25 +36,18 @@ def nodes_of(design: Design, reading: Floats) -> Nodes:
     """From a reading at the cells, which is used up."""
     x, period = design.x[0], design.period[0]
     if len(design.scale) == 1:
-        cells = design.mean[-1], design.scatter, design.weight, design.unit
-        _heed_cells(reading, *cells, design.middle[0], design.scale[0])
+        _heed_cells(reading, design)
     if period:
         turns, own = np.divmod(np.arange(-AROUND, len(x) + AROUND), len(x))
         x, reading = x[own] + period * turns, reading.take(own, axis=2)
-    return Nodes(x, reading, _restrain(x, reading), period)
+    return Nodes(x, reading, _make_monotone(x, reading), period)
 
 
 @compiled
-def _heed_cells(
-    reading: Floats,
-    y: Floats,
-    scatter: Floats,
-    weight: Floats,
-    unit: Floats,
-    middle: float,
-    scale: float,
-) -> None:
+def _heed_cells(reading: Floats, design: Design) -> None:
     """Raise the variance at the cells whose own rows contradict a smooth curve."""
+    y, scatter, weight, unit = design.mean[-1], design.scatter, design.weight, design.unit
+    middle, scale = design.middle[0], design.scale[0]
     estimate, own = reading[ESTIMATE, 0], np.empty(len(y))  # The rows' variance about their line.
     for cell in range(len(y)):
         along = scatter[cell, 0, 1] ** 2 / scatter[cell, 0, 0] if scatter[cell, 0, 0] > 0 else 0.0
@@ -66,18 +60,15 @@ def _heed_cells(
             reach = (middle + scale * y[cell] - estimate[cell]) ** 2 / 4
             chance = 3 * (noise + own[cell]) * unit[cell] / weight[cell]
             reading[VARIANCE, 0, cell] += reach if reach > chance else 0.0
-        elif 0 < cell < len(y) - 1 and own[cell] > max(
-            2 * noise, 9 * own[cell - 1], 9 * own[cell + 1]
-        ):
+        elif 0 < cell < len(y) - 1:
             # On a steep rise, rows that scatter thrice as widely as their neighbours hold a jump.
             rise = (estimate[cell + 1] - estimate[cell - 1]) / 2
-            reading[VARIANCE, 0, cell] += (
-                min(4 * own[cell], rise**2 / 4) if rise**2 > noise else 0.0
-            )
+            if own[cell] > max(2 * noise, 9 * own[cell - 1], 9 * own[cell + 1]) and rise**2 > noise:
+                reading[VARIANCE, 0, cell] += min(4 * own[cell], rise**2 / 4)
 
 
 @compiled
-def _restrain(x: Floats, reading: Floats) -> Floats:
+def _make_monotone(x: Floats, reading: Floats) -> Floats:
     """Limit the slopes, and return the doubt."""
     curves, count = reading.shape[1:]
     doubt, misses = np.zeros((curves, count)), np.zeros(count)
@@ -111,8 +102,9 @@ def _squared_miss(x: Floats, values: Floats, node: int) -> float:
 
 
 @compiled
-def interpolate(x: Floats, known: Floats, doubt: Floats, period: float, places: Floats) -> Floats:
-    """A reading from the `Nodes`: Hermite's cubic between them, and a line past the ends."""
+def interpolate(nodes: Nodes, places: Floats) -> Floats:
+    """A reading from the nodes: Hermite's cubic between them, and a line past the ends."""
+    x, known, doubt, period = nodes
     reading, node = np.zeros((len(known), known.shape[1], len(places))), 0
     for point in range(len(places)):
         place = x[AROUND] + (places[point] - x[AROUND]) % period if period else places[point]
@@ -144,16 +136,14 @@ def interpolate(x: Floats, known: Floats, doubt: Floats, period: float, places: 
 
 
 @compiled
-def mean_variance(
-    x: Floats, known: Floats, doubt: Floats, period: float, weight: Floats, extent: Floats
-) -> float:
+def mean_variance(nodes: Nodes, weight: Floats, extent: Floats) -> float:
     """The variance, summed over curves and averaged over the data. NaN if there is no freedom."""
-    total = whole = 0.0
+    known, doubt, total = nodes.reading, nodes.doubt, 0.0
     for cell in range(len(weight)):
-        node, whole = cell + (AROUND if period else 0), whole + weight[cell]
-        spread_out = extent[0, 0, cell] < extent[1, 0, cell]
+        node = cell + (AROUND if nodes.period else 0)
+        has_width = extent[0, 0, cell] < extent[1, 0, cell]
         for curve in range(len(doubt)):
             # The mean of 4 s (1 - s) is 2 / 3, and the cell has half of the step on each side.
             unresolved = (doubt[curve, max(node - 1, 0)] + doubt[curve, node]) / 3
-            total += weight[cell] * (known[VARIANCE, curve, node] + spread_out * unresolved)
-    return total / whole if known[FREEDOM, 0, 0] > 0 else math.nan
+            total += weight[cell] * (known[VARIANCE, curve, node] + has_width * unresolved)
+    return total / sum_of(weight) if known[FREEDOM, 0, 0] > 0 else math.nan

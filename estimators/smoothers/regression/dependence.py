@@ -1,7 +1,7 @@
 """How far the rows are from independent, as factors on the variance of a mean.
 
-Rows that came together may say the same thing twice. So each cell's rows are split into *folds*,
-which came at different times, and the folds' means are compared with what independence would give.
+Rows that came together may say the same thing twice. So the residuals of each cell's folds, which
+came at different times, are compared with what independence would give.
 """
 
 import math
@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.layout import FOLD_ROWS
 from estimators.numerics.compiling import inner
 from estimators.numerics.splines import banded, sparse
 from estimators.numerics.splines.basis import Terms
 from estimators.numerics.splines.sparse import Sparse
 from estimators.smoothers.regression.design import Design
 from estimators.smoothers.regression.residuals import Residuals
+from estimators.uncertainty import FOLD_ROWS
 
 TRUST = 4.0
 """The degrees of freedom for which rows are taken on trust to be independent."""

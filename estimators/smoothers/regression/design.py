@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats, Integers
-from estimators.cells import Cells
+from estimators.arrays import Floats
+from estimators.cells import Cells, strip_count
 from estimators.numerics.compiling import borrowing, compiled
 from estimators.numerics.solver import SINGULAR
+from estimators.numerics.vectors import sum_of
 
 SPAN_IN_QUARTILES = 20.0
 """The span is the 5-95% range, but at most this many interquartile ranges. Lower withstands more
@@ -21,7 +22,7 @@ FARTHEST = 1e6
 """Distances of more spans than this are taken on a log scale, so that their powers stay finite."""
 
 
-class Strips(NamedTuple):
+class Centroids(NamedTuple):
     """The strips of one input that hold anything, in order."""
 
     x: Floats
@@ -34,7 +35,7 @@ class Strips(NamedTuple):
 class Design(NamedTuple):
     """m cells in order of their first input, with q covariates."""
 
-    strips: tuple[Strips, Strips]
+    strips: tuple[Centroids, Centroids]
     """With one input, the second is the first again."""
     period: Floats
     """(inputs,), in spans: 0 for an input that is not circular."""
@@ -59,6 +60,10 @@ class Design(NamedTuple):
     fold_weight: Floats
     fold_sum: Floats
 
+    @property
+    def spans(self) -> Floats:
+        return np.array([strips.span for strips in self.strips[: len(self.x)]])
+
     def placed(self, points: Floats) -> Floats:
         """The user's (n, inputs) points as (inputs, n), in spans."""
         places = np.empty(points.shape[::-1])
@@ -72,13 +77,12 @@ def design_of(cells: Cells, period: Floats) -> Design:
     inputs, count = len(period), len(cells.weight)
     x, extent, strips = np.empty((inputs, count)), np.empty((2, inputs, count)), []
     for axis in range(inputs):
-        own = Strips(*_strips(cells.weight, cells.mean, cells.low, cells.high, cells.slot, axis))
+        own = Centroids(*_centroids(cells, axis))
         for source, into in ((cells.mean, x), (cells.low, extent[0]), (cells.high, extent[1])):
             _place_all(source, axis, own.median, own.span, into[axis])
         strips.append(own)
     spans = np.array([own.span for own in strips])
-    sums = cells.weight, cells.weight2, cells.mean, cells.scatter, cells.fold_weight, cells.fold_sum
-    return Design((strips[0], strips[-1]), period / spans, x, extent, *_standardised(*sums, spans))
+    return Design((strips[0], strips[-1]), period / spans, x, extent, *_standardised(cells, spans))
 
 
 @compiled
@@ -109,13 +113,11 @@ def _place_all(points: Floats, axis: int, median: float, span: float, into: Floa
 
 
 @compiled
-def _strips(
-    weight: Floats, mean: Floats, low: Floats, high: Floats, slot: Integers, axis: int
-) -> tuple[Floats, Floats, float, float]:
-    most, lowest, highest = 0, math.inf, -math.inf
+def _centroids(cells: Cells, axis: int) -> tuple[Floats, Floats, float, float]:
+    weight, mean, slot, lowest, highest = cells.weight, cells.mean, cells.slot, math.inf, -math.inf
     for cell in range(len(weight)):
-        most = max(most, slot[cell, axis] + 1)
-        lowest, highest = min(lowest, low[cell, axis]), max(highest, high[cell, axis])
+        lowest, highest = min(lowest, cells.low[cell, axis]), max(highest, cells.high[cell, axis])
+    most = strip_count(slot, axis)
     x, mass, count = np.zeros(most), np.zeros(most), 0
     for cell in range(len(weight)):
         strip = slot[cell, axis]
@@ -127,31 +129,25 @@ def _strips(
     x, mass = x[:count], mass[:count]
 
     median = quantile(x, mass, 0.5)
-    wide = quantile(x, mass, 0.95) - quantile(x, mass, 0.05)
-    narrow = quantile(x, mass, 0.75) - quantile(x, mass, 0.25)
-    wide = min(wide, SPAN_IN_QUARTILES * narrow) if narrow > 0 else wide
-    span = max(wide or highest - lowest or 1e-12 * abs(lowest), 1e-90)
+    span = quantile(x, mass, 0.95) - quantile(x, mass, 0.05)
+    quartiles = quantile(x, mass, 0.75) - quantile(x, mass, 0.25)
+    if quartiles > 0:
+        span = min(span, SPAN_IN_QUARTILES * quartiles)
+    if not span:  # Nearly all rows are in one strip, or else all have one value.
+        span = highest - lowest if highest > lowest else 1e-12 * abs(lowest)
+    span = max(span, 1e-90)
     for strip in range(count):
         x[strip] = _placed(x[strip], median, span)
     return x, mass, median, span
 
 
 @compiled
-def _standardised(
-    weights: Floats,
-    weights2: Floats,
-    means: Floats,
-    scatters: Floats,
-    fold_weights: Floats,
-    fold_sums: Floats,
-    spans: Floats,
-) -> tuple:
+def _standardised(cells: Cells, spans: Floats) -> tuple:
     """The `Design` from `middle` on."""
-    (count, values), inputs = means.shape, len(spans)
-    others, total, squares = values - inputs, 0.0, 0.0
-    for cell in range(count):
-        total, squares = total + weights[cell], squares + weights2[cell]
-    to_count, middle, scale = total / squares, np.empty(others), np.empty(others)
+    weights, weights2, means, scatters = cells.weight, cells.weight2, cells.mean, cells.scatter
+    (count, values), inputs, total = means.shape, len(spans), sum_of(weights)
+    others, fold_weights, fold_sums = values - inputs, cells.fold_weight, cells.fold_sum
+    to_count, middle, scale = total / sum_of(weights2), np.empty(others), np.empty(others)
     shrink = np.empty(values)
     for axis in range(inputs):
         shrink[axis] = 1 / spans[axis]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, mesh
 from estimators.numerics.compiling import compiled
 from estimators.smoothers.regression.design import Design, quantile
 
@@ -28,10 +28,7 @@ def grid(design: Design, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         nearest = nearest * len(ticks) + ((ticks[1:] + ticks[:-1]) / 2).searchsorted(design.x[axis])
         line = np.maximum(strips.median + strips.span * ticks, lower[axis])
         lines.append(np.minimum(line, upper[axis]))
-    if len(lines) == 1:
-        points = lines[0][:, None]
-    else:
-        points = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, 2)
+    points = mesh(lines)
     return points, np.bincount(nearest, design.weight, len(points)).astype(float)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.numerics.compiling import inner
-from estimators.numerics.splines.basis import Axis, Basis, axis_on, basis_of
+from estimators.numerics.splines.basis import Basis, SplineAxis, axis_on, basis_of
 from estimators.smoothers.regression.design import Design
 
 KNEE = 0.4
@@ -41,7 +41,7 @@ def _bent(x: float) -> float:
 
 
 @inner
-def spent_up_to(x: Floats, axis: Axis, peaks: Floats) -> Floats:
+def spent_up_to(x: Floats, axis: SplineAxis, peaks: Floats) -> Floats:
     """The degrees of freedom spent up to each of some sorted x, given the `resolution` there."""
     intervals, spent = len(axis.slots) - axis.degree, np.empty(len(x))
     interval, total = np.intp(0), 0.0
@@ -82,7 +82,7 @@ def basis_for(design: Design, degree: int, tally: Floats, share: float, curves: 
 
 
 @inner
-def _axis(x: Floats, period: float, tally: Floats, share: float, degree: int) -> Axis:
+def _axis(x: Floats, period: float, tally: Floats, share: float, degree: int) -> SplineAxis:
     """Knots at both ends, and at the centroids nearest to where the tally passes a whole number."""
     knots, size, last = np.empty(len(x) + 1), 1, len(x) - 1
     if x[last] - x[0] < CLOSEST:

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells import Cells, CellStore
-from estimators.method import Curve, ErrorTerm
+from estimators.cells import Cells
+from estimators.method import CurveEstimate, ErrorTerm
 from estimators.numerics.compiling import compiled
-from estimators.settings import Settings
+from estimators.smoothers.base import Smoother
 from estimators.smoothers.regression.design import Design, dependent, design_of
 from estimators.smoothers.regression.grid import grid
 from estimators.smoothers.regression.reading import (
@@ -22,9 +22,10 @@ from estimators.smoothers.regression.reading import (
 )
 from estimators.smoothers.regression.spline_fit import SplineFit
 from estimators.smoothers.regression.support import unsupported
+from estimators.uncertainty import student_95
 
 
-class Fitted(Protocol):
+class RegressionFit(Protocol):
     """A curve through some cells."""
 
     design: Design
@@ -38,32 +39,26 @@ class Fitted(Protocol):
         """A reading at (n, inputs) points, with or without data near. Slopes only if asked for."""
 
 
-class AutoRegression(CellStore):
+class AutoRegression(Smoother[RegressionFit]):
     """A curve that is fitted afresh from the cells."""
-
-    name = "auto"
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._fitted: tuple[Cells, Fitted | None] | None = None
 
     def predict(self, points: Floats, derivative: int = 0) -> Floats:
         reading = self._read(points, bool(derivative))
         values = reading[SLOPE:].T if derivative else reading[ESTIMATE].T
         return (values if self.settings.covariates else values[:, 0]).copy()
 
-    def curve(self, points: Floats | None) -> Curve:
+    def curve(self, points: Floats | None) -> CurveEstimate:
         settings, fit, mass = self.settings, self._fit(), None
         if points is None and fit:
             points, mass = grid(fit.design, settings.lower, settings.upper)
         elif points is None:
             points = np.empty((0, settings.inputs))
         reading = self._read(points)
-        bands, spread = _bands(reading)
+        bands, residual_sd = _bands(reading)
         estimate, lower, upper = bands if settings.covariates else bands[..., 0]
         bandwidth = fit.bandwidth if fit else np.full(settings.inputs, np.nan)
         errors = self._errors(fit, points, mass, reading) if fit else []
-        return Curve(points, estimate, lower, upper, bandwidth, errors, mass, spread)
+        return CurveEstimate(points, estimate, lower, upper, bandwidth, errors, mass, residual_sd)
 
     def _read(self, points: Floats, slope: bool = False) -> Floats:
         """A reading that is NaN wherever there is no data to speak from."""
@@ -80,7 +75,7 @@ class AutoRegression(CellStore):
         return reading
 
     def _errors(
-        self, fit: Fitted, points: Floats, mass: Floats | None, reading: Floats
+        self, fit: RegressionFit, points: Floats, mass: Floats | None, reading: Floats
     ) -> list[ErrorTerm]:
         """The MSE over `at`, or else over the data, reusing `reading` if it is for that."""
         settings = self.settings
@@ -96,34 +91,25 @@ class AutoRegression(CellStore):
             errors = _mean_errors(self._read(points), mass)
         return list(map(ErrorTerm, errors, fit.rates)) if sum(errors) >= 0 else []
 
-    def _fit(self) -> Fitted | None:
-        cells = self.cells()
-        if self._fitted is None or self._fitted[0] is not cells:
-            self._fitted = cells, self._fit_to(cells) if len(cells.weight) else None
-        return self._fitted[1]
-
-    def _fit_to(self, cells: Cells) -> Fitted | None:
+    def _fit_to(self, cells: Cells) -> RegressionFit | None:
         design = design_of(cells, self.settings.period)
         return None if dependent(design) else SplineFit(design, self.settings.degree)
 
 
 @compiled
 def _bands(reading: Floats) -> tuple[Floats, Floats]:
-    """The estimate and the ends of its 95% band, (3, points, curves), and the spread of y."""
+    """The estimate and the ends of its 95% band, (3, points, curves), and the residual sd."""
     _, curves, count = reading.shape
-    bands, spread = np.empty((3, count, curves)), np.empty(count)
+    bands, residual_sd = np.empty((3, count, curves)), np.empty(count)
     for point in range(count):
-        # Student's quantile, to 2% from one degree of freedom on.
-        inverse = 1 / reading[FREEDOM, 0, point]
-        quantile = 1.96 + 2.4 * inverse + 3 * inverse**2 + 5.3 * inverse**4
-        spread[point] = math.sqrt(reading[NOISE, 0, point]) if inverse > 0 else math.nan
+        freedom = reading[FREEDOM, 0, point]
+        residual_sd[point] = math.sqrt(reading[NOISE, 0, point]) if freedom > 0 else math.nan
         for j in range(curves):
-            half = quantile * math.sqrt(
-                reading[VARIANCE, j, point] + reading[SQUARED_BIAS, j, point]
-            )
+            error = math.sqrt(reading[VARIANCE, j, point] + reading[SQUARED_BIAS, j, point])
+            half = student_95(freedom) * error
             bands[0, point, j] = estimate = reading[ESTIMATE, j, point]
             bands[1, point, j], bands[2, point, j] = estimate - half, estimate + half
-    return bands, spread
+    return bands, residual_sd
 
 
 @compiled

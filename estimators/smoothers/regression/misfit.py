@@ -13,15 +13,15 @@ def misfits_of(design: Design, smooth: Smooth) -> list[Floats]:
     reading = read(design, smooth, design.x)[:, 0]
     y = design.middle[-1] + design.scale[-1] * design.mean[-1]
     squares = design.weight * (y - reading[ESTIMATE]) ** 2
-    expected = smooth.dependence * design.unit * reading[NOISE]
+    expected = smooth.pilot.dependence * design.unit * reading[NOISE]
     misfits = []
     for strips, x in zip(design.strips, design.x, strict=True):
         strip = ((strips.x[1:] + strips.x[:-1]) / 2).searchsorted(x)
-        weight, excess, spread = (
+        weight, excess, variance = (
             np.bincount(strip, values, len(strips.x))
             for values in (design.weight, squares - expected, 2 * expected**2)
         )
-        own = np.maximum(excess - 3 * np.sqrt(spread), 0.0) / np.maximum(weight, 1e-300)
+        own = np.maximum(excess - 3 * np.sqrt(variance), 0.0) / np.maximum(weight, 1e-300)
         # The strip that holds a jump may be fitted well on average. Its neighbours are not.
         misfits.append(np.convolve(own, np.ones(3))[1:-1])
     return misfits

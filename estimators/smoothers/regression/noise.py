@@ -12,9 +12,10 @@ from estimators.arrays import Floats
 from estimators.numerics.compiling import inner
 from estimators.numerics.splines import sparse
 from estimators.numerics.splines.basis import Basis, Terms, differences_of
-from estimators.numerics.splines.fitting import Problem, Spline, factored, fit, values_at
+from estimators.numerics.splines.fitting import Equations, Spline, values_at
 from estimators.numerics.splines.sparse import FIRST, ONE, Sparse
-from estimators.numerics.splines.stiffness import climb, even
+from estimators.numerics.splines.stiffness import climb, even, fit_on
+from estimators.numerics.vectors import sum_of
 from estimators.smoothers.regression.knots import KNEE
 
 KNOTS = 12.0
@@ -33,15 +34,16 @@ def fit_log_variance(
     """From each cell's sum of squares and its freedom."""
     means, weights, log_variance, dispersion = _at_knots(basis, terms, squares, freedom, unit)
     differences = differences_of(basis, np.ones(basis.inputs, np.int64), KNEE)
-    problem = Problem(np.zeros((basis.size, 2 * basis.half_band + 1)), np.empty(basis.size), ONE)
+    gram = np.zeros((basis.size, 2 * basis.half_band + 1))
+    equations = Equations(gram, np.empty(basis.size), ONE)
     for _ in range(2):
         # A step of Fisher's scoring.
         for knot in range(basis.size):
             response = log_variance[knot] + means[knot] * math.exp(-log_variance[knot]) - 1
-            problem.gram[knot, basis.half_band] = weights[knot]
-            problem.right[knot] = weights[knot] * response
-        stiffness = even(climb(problem, differences), 0.0)
-        spline = fit(problem, factored(problem, 1.0, differences, stiffness)[0])
+            equations.gram[knot, basis.half_band] = weights[knot]
+            equations.right[knot] = weights[knot] * response
+        ladder = climb(equations, differences)
+        spline = fit_on(ladder, even(ladder, 0.0))
         for knot in range(basis.size):
             # A rise of s stands for a ratio of 1 + s, and taken as that it cannot overshoot.
             step = spline.coefficients[knot] - log_variance[knot]
@@ -76,21 +78,17 @@ def _at_knots(
     means, weights, start = np.zeros(size), np.zeros(size), np.empty(size)
     sparse.add_transposed(rows, squares, ONE, FIRST, means)
     sparse.add_transposed(rows, freedom, ONE, FIRST, weights)
-    all_squares = all_freedom = 0.0
-    for knot in range(size):
-        all_squares, all_freedom = all_squares + means[knot], all_freedom + weights[knot]
-    overall = all_squares / all_freedom + QUIETEST
+    overall = sum_of(means) / sum_of(weights) + QUIETEST
     least = QUIETEST + (QUIETEST_ACROSS * overall if basis.inputs == 2 else 0.0)
     for knot in range(size):
         weights[knot] += 1e-9
         means[knot] = means[knot] / weights[knot] + least
 
-    level, pearson, cells = np.empty(len(squares)), 0.0, 0.0
+    level, pearson = np.empty(len(squares)), 0.0
     sparse.times(rows, means, ONE, FIRST, level)
     for cell in range(len(squares)):
         pearson += (squares[cell] / level[cell] - freedom[cell]) ** 2 / freedom[cell]
-        cells += unit[cell]
-    dispersion = max(pearson / cells, 2.0)
+    dispersion = max(pearson / sum_of(unit), 2.0)
     for knot in range(size):
         weights[knot] /= dispersion
         # A few rows may all be alike by chance, as where y is mostly 0.

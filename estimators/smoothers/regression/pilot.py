@@ -11,7 +11,7 @@ from estimators.arrays import Floats
 from estimators.numerics.compiling import inner, section
 from estimators.numerics.splines.basis import Basis, differences_of, terms_at
 from estimators.numerics.splines.fitting import (
-    Problem,
+    Equations,
     Spline,
     covariances_at,
     factored,
@@ -58,10 +58,10 @@ class Pilot(NamedTuple):
 @section
 def pilot(design: Design, order: int, degree: int) -> Pilot:
     """For splines of some `degree`, with a penalty on the derivative of some `order`."""
-    inputs, curves, spread = len(design.x), len(design.scale), even_tally(design)
-    strips, fewest = spread.shape[1], FEWEST_KNOTS / inputs
-    basis = basis_for(design, degree, spread, max(FIRST_KNOTS * strips, 2 * fewest), curves)
-    noise_basis = basis_for(design, ONE, spread, noise.KNOTS / inputs, ONE)
+    inputs, curves, evenly = len(design.x), len(design.scale), even_tally(design)
+    strips, fewest = evenly.shape[1], FEWEST_KNOTS / inputs
+    basis = basis_for(design, degree, evenly, max(FIRST_KNOTS * strips, 2 * fewest), curves)
+    noise_basis = basis_for(design, ONE, evenly, noise.KNOTS / inputs, ONE)
     noise_terms = terms_at(noise_basis, design.x, 0.0)
     squares, freedom = differenced(design)
     log_variance = noise.fit_log_variance(noise_basis, noise_terms, squares, freedom, design.unit)
@@ -72,13 +72,13 @@ def pilot(design: Design, order: int, degree: int) -> Pilot:
         terms = terms_at(basis, design.x, 1.0)
         ladder = ladder_for(design, basis, pose(basis, terms, design.products, precision), order)
         stiffness = local(ladder, separate(ladder, even(ladder, 0.0)))
-        factor = factored(ladder.problem, 1.0, ladder.differences, stiffness)[0]
-        curve = fit(ladder.problem, factor)
+        factor = factored(ladder.equations, 1.0, ladder.differences, stiffness)[0]
+        curve = fit(ladder.equations, factor)
         values = values_at(curve, terms, 1 + inputs)
         left = residuals_of(design, values, covariances_at(curve, terms), precision)
         if not done and inputs == 1 and basis.size < strips and are_smooth(left):
             # Too few knots, as for dozens of cycles. What they missed must not pass for noise.
-            basis = basis_for(design, degree, spread, 2.0 * strips, curves)
+            basis = basis_for(design, degree, evenly, 2.0 * strips, curves)
             continue
 
         squares, freedom = left.squares, left.freedom
@@ -90,7 +90,7 @@ def pilot(design: Design, order: int, degree: int) -> Pilot:
         dependence, priced = max(repetition, correlation), max(repetition, correlation**TEMPER)
 
         axes, before, precision = basis.axes, precision, _reciprocals(variance, priced)
-        tally = _tally(design, spread, basis, ladder, stiffness)
+        tally = _tally(design, evenly, basis, ladder, stiffness)
         basis = basis_for(design, degree, tally, 1.0, curves)
         growth = max(basis.axes[0].size / axes[0].size, basis.axes[1].size / axes[1].size)
         if growth < SETTLED and _typical_ratio(before, precision) < SETTLED:
@@ -99,25 +99,25 @@ def pilot(design: Design, order: int, degree: int) -> Pilot:
 
 
 @section
-def ladder_for(design: Design, basis: Basis, problem: Problem, order: int) -> Ladder:
+def ladder_for(design: Design, basis: Basis, equations: Equations, order: int) -> Ladder:
     """A few distinct values of an input fix only a polynomial of as few terms."""
     orders = np.empty(basis.inputs, np.int64)
     for axis in range(basis.inputs):
         orders[axis] = min(order, len(design.strips[axis].x))
-    return climb(problem, differences_of(basis, orders, KNEE))
+    return climb(equations, differences_of(basis, orders, KNEE))
 
 
 @inner
 def _tally(
-    design: Design, spread: Floats, basis: Basis, ladder: Ladder, stiffness: Floats
+    design: Design, evenly: Floats, basis: Basis, ladder: Ladder, stiffness: Floats
 ) -> Floats:
     """The knots that a fit of this stiffness calls for."""
-    tally = np.empty(spread.shape)
+    tally = np.empty(evenly.shape)
     for axis in range(basis.inputs):
         peaks = resolution(ladder, stiffness, axis)
         spent = spent_up_to(design.strips[axis].x, basis.axes[axis], peaks)
         for strip in range(len(spent)):
-            tally[axis, strip] = FEWEST_KNOTS / basis.inputs * spread[axis, strip]
+            tally[axis, strip] = FEWEST_KNOTS / basis.inputs * evenly[axis, strip]
             tally[axis, strip] += KNOTS_PER_FREEDOM[basis.inputs - 1] * spent[strip]
     return tally
 

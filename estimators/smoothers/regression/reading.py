@@ -30,16 +30,18 @@ gone where the estimate is as steady as a mean of this many rows."""
 @compiled
 def read(design: Design, smooth: Smooth, places: Floats) -> Floats:
     """At (inputs, n) places in the design's units. Slopes are for each span."""
-    terms, units = terms_at(smooth.basis, places, 1.0), _units(design)
+    pilot = smooth.pilot
+    terms, units = terms_at(pilot.basis, places, 1.0), _units(design)
     inputs, curves, count = len(places), len(units), places.shape[1]
     values, variance, plain = _in_units(smooth.curve, terms, 1 + inputs, units)
     calm, calm_variance, _ = _in_units(smooth.calm, terms, ONE, units)
     rough, rough_variance, _ = _in_units(smooth.rough, terms, ONE, units)
-    terms = terms_at(smooth.noise_basis, places, 0.0)
-    level = noise.variance_at(smooth.log_variance, terms)
-    doubt = covariances_at(smooth.log_variance, terms)[0, 0]
+    terms = terms_at(pilot.noise_basis, places, 0.0)
+    level = noise.variance_at(pilot.log_variance, terms)
+    doubt = covariances_at(pilot.log_variance, terms)[0, 0]
 
-    reading, widening = np.zeros((SLOPE + inputs, curves, count)), smooth.unpriced
+    reading = np.zeros((SLOPE + inputs, curves, count))
+    widening = pilot.dependence / pilot.priced  # The part that the fits have left out.
     most = smooth.freedom if smooth.freedom > 0.5 else np.nan
     for j in range(curves):
         for k in range(count):
@@ -60,7 +62,9 @@ def read(design: Design, smooth: Smooth, places: Floats) -> Floats:
 
 
 @compiled
-def restrain(reading: Floats, mean: Floats, scatter: Floats, weight: Floats, units: tuple) -> None:
+def keep_in_range(
+    reading: Floats, mean: Floats, scatter: Floats, weight: Floats, units: tuple
+) -> None:
     """Keep a reading of one curve near the range of y, as the cells' means and scatters show it.
 
     Where the data weigh little, as in an empty corner or a faded past, a spline may run off.

@@ -51,8 +51,8 @@ def residuals_of(
             for j in range(curves):
                 own += covariances[i, j, cell] * mean[i, cell] * mean[j, cell]
                 if i and j:
-                    spread = scatter[cell, inputs + i - 1, inputs + j - 1]
-                    others += covariances[i, j, cell] * spread
+                    shared = scatter[cell, inputs + i - 1, inputs + j - 1]
+                    others += covariances[i, j, cell] * shared
         within = along = 0.0
         for a in range(len(contrast)):
             for b in range(len(contrast)):
@@ -62,10 +62,8 @@ def residuals_of(
             for fold in range(len(folds)):
                 folds[fold, cell] += contrast[inputs + j] * design.fold_sum[cell, fold, j]
 
-        between[cell], trend[cell] = (
-            math.sqrt(weight[cell]) * residual,
-            max(along, 0.0) / weight[cell],
-        )
+        between[cell] = math.sqrt(weight[cell]) * residual
+        trend[cell] = max(along, 0.0) / weight[cell]
         leverage[cell] = min(max(weight[cell] * precision[cell] * own, 0.0), 0.999)
         # The mean's residual is standardised, so a row that the curve was drawn to still counts.
         squares[cell] = between[cell] ** 2 / (1 - leverage[cell]) + max(within, 0.0)
@@ -98,7 +96,7 @@ def differenced(design: Design) -> tuple[Floats, Floats]:
         squares[cell], freedom[cell] = design.scatter[cell, -1, -1], weight[cell] - unit[cell]
         share = unit[cell] ** 2 / weight[cell] / 2
         for other in (max(cell - 1, 0), min(cell + 1, len(y) - 1)):
-            spread = unit[cell] / weight[cell] + unit[other] / weight[other]
-            squares[cell] += share * (y[cell] - y[other]) ** 2 / spread
+            variance = unit[cell] / weight[cell] + unit[other] / weight[other]
+            squares[cell] += share * (y[cell] - y[other]) ** 2 / variance
             freedom[cell] += share
     return squares, freedom

@@ -11,20 +11,15 @@ import numpy as np
 from estimators.arrays import Floats, Integers
 from estimators.numerics.compiling import compiled, inner
 from estimators.numerics.splines.basis import Basis, terms_at
-from estimators.numerics.splines.fitting import (
-    Problem,
-    Spline,
-    factored,
-    fit,
-    freedom_of,
-    misfit,
-    pose,
-)
-from estimators.numerics.splines.stiffness import Ladder, even, local, resolution, separate
+from estimators.numerics.splines.fitting import Equations, Spline, freedom_of, misfit, pose
+from estimators.numerics.splines.stiffness import Ladder, even, fit_on, local, resolution, separate
+from estimators.numerics.vectors import least_of, sum_of
 from estimators.smoothers.regression.design import Design
 from estimators.smoothers.regression.knots import peak_between
-from estimators.smoothers.regression.pilot import ladder_for, pilot
+from estimators.smoothers.regression.pilot import Pilot, ladder_for, pilot
 
+CUBIC = 3
+"""The least degree of the splines."""
 LEAN = 4.0
 """The roughest curve that the data do not rule out is found under a prior with this lean."""
 
@@ -32,18 +27,13 @@ LEAN = 4.0
 class Smooth(NamedTuple):
     """All that is needed to read the curve at any point."""
 
-    basis: Basis
+    pilot: Pilot
+    """Its basis is that of the curves."""
     curve: Spline
     calm: Spline
     """The candidate with an even stiffness..."""
     rough: Spline
     """...and the same with the least stiffness that the data allow."""
-    noise_basis: Basis
-    log_variance: Spline
-    dependence: float
-    """What rows that are not independent multiply the variance of a mean by..."""
-    unpriced: float
-    """...and the part of that factor that the fits have left out."""
     freedom: float
     """The residual degrees of freedom."""
     bandwidths: Floats
@@ -56,45 +46,26 @@ class Smooth(NamedTuple):
 def smooth(design: Design, orders: Integers) -> Smooth:
     """Fit a curve, with a penalty on the derivative of each of one or more `orders`."""
     # 1. A pilot gives the noise and the knots.
-    inputs, found = len(design.x), pilot(design, orders[0], max(orders[-1], 3))
+    inputs, found = len(design.x), pilot(design, orders[0], max(orders[-1], CUBIC))
     basis = found.basis
-    problem = pose(basis, terms_at(basis, design.x, 1.0), design.products, found.precision)
+    equations = pose(basis, terms_at(basis, design.x, 1.0), design.products, found.precision)
 
     # 2. The candidates: an even stiffness at the lowest order, and a local one at each order.
-    ladders = [ladder_for(design, basis, problem, order) for order in orders]
+    ladders = [ladder_for(design, basis, equations, order) for order in orders]
     shared = [even(ladder, 0.0) for ladder in ladders]
     evens = [separate(ladders[k], shared[k]) for k in range(len(orders))]
-    candidates, bandwidths = [_fitted(ladders[0], evens[0])], np.empty((len(orders), inputs))
+    candidates, bandwidths = [fit_on(ladders[0], evens[0])], np.empty((len(orders), inputs))
     for k, ladder in enumerate(ladders):
-        candidates.append(_fitted(ladder, local(ladder, evens[k])))
+        candidates.append(fit_on(ladder, local(ladder, evens[k])))
         for axis in range(inputs):
             bandwidths[k, axis] = _bandwidth(design, basis, ladder, evens[k], axis)
-    rough = _fitted(ladders[0], _lowered(evens[0], shared[0], even(ladders[0], LEAN)))
+    rough = fit_on(ladders[0], _lowered(evens[0], shared[0], even(ladders[0], LEAN)))
 
     # 3. Their average, by Akaike's weights.
-    curve, shares = _averaged(problem, candidates)
-    shares[1] += shares[0]
-    rows = 0.0
-    for weight in design.weight:
-        rows += weight
-    return Smooth(
-        basis,
-        curve,
-        candidates[0],
-        rough,
-        found.noise_basis,
-        found.log_variance,
-        found.dependence,
-        found.dependence / found.priced,
-        rows - freedom_of(problem, curve),
-        bandwidths,
-        shares[1:],
-    )
-
-
-@inner
-def _fitted(ladder: Ladder, stiffness: Floats) -> Spline:
-    return fit(ladder.problem, factored(ladder.problem, 1.0, ladder.differences, stiffness)[0])
+    curve, shares = _averaged(equations, candidates)
+    shares[1] += shares[0]  # The first two candidates are both of the lowest order.
+    freedom = sum_of(design.weight) - freedom_of(equations, curve)
+    return Smooth(found, curve, candidates[0], rough, freedom, bandwidths, shares[1:])
 
 
 @inner
@@ -123,15 +94,15 @@ def _bandwidth(design: Design, basis: Basis, ladder: Ladder, stiffness: Floats, 
 
 
 @inner
-def _averaged(problem: Problem, candidates: list[Spline]) -> tuple[Spline, Floats]:
-    shares, first, least, total = np.empty(len(candidates)), candidates[0], math.inf, 0.0
+def _averaged(equations: Equations, candidates: list[Spline]) -> tuple[Spline, Floats]:
+    shares, first = np.empty(len(candidates)), candidates[0]
     for k, spline in enumerate(candidates):
-        shares[k] = misfit(problem, spline.coefficients, first.coefficients)
-        shares[k] += 2 * freedom_of(problem, spline)
-        least = min(least, shares[k])
+        shares[k] = misfit(equations, spline.coefficients, first.coefficients)
+        shares[k] += 2 * freedom_of(equations, spline)
+    least = least_of(shares)
     for k in range(len(shares)):
         shares[k] = math.exp((least - shares[k]) / 2)
-        total += shares[k]
+    total = sum_of(shares)
     mean = Spline(np.zeros(len(first.coefficients)), np.zeros(first.covariance.shape), first.curves)
     for k, spline in enumerate(candidates):
         shares[k] /= total

@@ -7,9 +7,8 @@ holds many observations, the void itself should have held some.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from estimators.arrays import Floats
+from estimators.arrays import Booleans, Floats
 from estimators.numerics.compiling import borrowing, compiled
 from estimators.smoothers.regression.design import Design
 
@@ -24,7 +23,7 @@ OVERHANG = 0.15
 """The curve ends at most this many spans past the first or last observation."""
 
 
-def unsupported(design: Design, points: Floats) -> NDArray[np.bool_]:
+def unsupported(design: Design, points: Floats) -> Booleans:
     """Which of some (n, inputs) points are in a gap or beyond the data. Quickest if sorted."""
     places = design.placed(points)
     return _unsupported(design.extent, design.weight, design.unit, design.period, places)
@@ -33,7 +32,7 @@ def unsupported(design: Design, points: Floats) -> NDArray[np.bool_]:
 @compiled
 def _unsupported(
     extent: Floats, weight: Floats, unit: Floats, period: Floats, places: Floats
-) -> NDArray[np.bool_]:
+) -> Booleans:
     inputs, count = extent.shape[1:]
     blank, middle = np.zeros(places.shape[1], np.bool_), 0
     for axis in range(inputs):

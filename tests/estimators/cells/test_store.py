@@ -4,24 +4,24 @@ import numpy as np
 import pytest
 
 from estimators.cells import FOLDS, CellStore, layout
-from estimators.cells.layout import FOLD_ROWS
 from estimators.cells.stored import refolded
-from estimators.method import Rows
-from estimators.settings import Settings
+from estimators.method import Observations
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, StateError, seal
+from estimators.uncertainty import FOLD_ROWS
 
-ONE = Settings("regression").sized(1)
+ONE = EstimatorSettings("regression").sized(1)
 LAYOUTS = {
-    "density": Settings("density").sized(1),
+    "density": EstimatorSettings("density").sized(1),
     "regression": ONE,
-    "two inputs": Settings("regression", budget=60_000).sized(2),
-    "covariates": Settings("varying-coefficient").sized(1, 2),
+    "two inputs": EstimatorSettings("regression", budget=60_000).sized(2),
+    "covariates": EstimatorSettings("varying-coefficient").sized(1, 2),
 }
 
 
 def rows_of(x, y=None, weights=None, covariates=None):
     n = len(x)
-    return Rows(
+    return Observations(
         np.array(x, float).reshape(n, -1),
         np.empty((n, 0)) if covariates is None else covariates,
         np.zeros(n) if y is None else np.array(y, float),
@@ -160,11 +160,11 @@ def test_fading_cells_follow_the_data():
 
 
 def test_the_budget_buys_cells_and_too_little_is_refused():
-    rich = Settings("regression", budget=320_000).sized(1)
+    rich = EstimatorSettings("regression", budget=320_000).sized(1)
     rows = sample(ONE, 50_000)
     assert len(filled(rows, rich).cells().weight) > 9 * len(filled(rows).cells().weight)
     with pytest.raises(ValueError, match=r"budget is 4096 bytes.*raise it to"):
-        CellStore(Settings("regression", budget=4096).sized(2))
+        CellStore(EstimatorSettings("regression", budget=4096).sized(2))
 
 
 @pytest.mark.parametrize("part", range(7))
@@ -228,7 +228,7 @@ def test_cells_stored_with_another_number_of_folds_open_whole(settings, folds):
 
 
 def test_no_waiting_share_makes_a_tight_budget_too_small(change):
-    settings = Settings("regression", budget=16_384).sized(2)
+    settings = EstimatorSettings("regression", budget=16_384).sized(2)
     store = filled(sample(settings, 2000), settings)
     change("WAITING_SHARE", 0.9)
     assert seal(reloaded(store).dump()) == seal(store.dump())

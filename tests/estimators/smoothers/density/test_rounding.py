@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from estimators import Density
-from estimators.smoothers.density.margins import ranked
+from estimators.numerics.search import select
+from estimators.smoothers.density.margins import Margin
 from estimators.smoothers.density.noise import dispersion
 
 HILL = stats.norm(120, 15)
@@ -118,14 +119,14 @@ def test_categories_are_atoms(rng, values):
 @pytest.mark.parametrize("copies", [1, 2, 5])
 def test_the_dispersion_counts_copies(rng, copies):
     samples, weight = np.sort(rng.normal(size=(21, 500))), np.full(500, 1 / 500)
-    found = [dispersion(x, x, weight, weight / (500 * copies)) for x in samples]
+    found = [dispersion(Margin(x, x, weight, weight / (500 * copies))) for x in samples]
     assert 0.99 * copies <= np.median(found) <= 1.3 * copies
 
 
 def test_selection_agrees_with_sorting(rng):
     for size in (1, 2, 7, 200):
         values = rng.integers(0, 20, size).astype(float)
-        found = [ranked.py_func(values.copy(), rank) for rank in range(size)]
+        found = [select.py_func(values.copy(), rank) for rank in range(size)]
         assert found == sorted(values)
 
 

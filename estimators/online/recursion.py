@@ -1,4 +1,6 @@
-"""Give each row its weight and its own bandwidth, and keep the tallies over all rows.
+"""The recursion: row i gets a bandwidth h_i = c i^-alpha and a weight, once and for all.
+
+The weights beta_n are (2.3) of Kong and Xia, and the factors theta_i on a bandwidth are (2.10).
 
 Rows come out as two arrays with a column each: `values`, the vector [1, covariates, y], and `plan`.
 Distances and bandwidths are measured in a fixed `unit` per input, and y and the covariates from a
@@ -11,8 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.method import Observations
 from estimators.numerics.compiling import fused, inner
-from estimators.online.layout import FOLD_ROWS, FOLDS, SQUARED
+from estimators.online.layout import FOLDS
+from estimators.online.terms import KERNEL, SQUARED
+from estimators.uncertainty import FOLD_ROWS
 
 # The plan of a row: h_i / c, the gain w_i / h_i^p, the weight w_i, and its fold.
 SHRINK, GAIN, COUNTED, FOLD = range(4)
@@ -29,25 +34,33 @@ _LEADING_BITS = np.uint64(2**64 - 2**45)
 
 
 class Recursion(NamedTuple):
-    """The scalar settings, passed as an array of floats. `beta` and `theta` are off at a = 0."""
+    """How a row's bandwidth and weight follow from its index."""
 
-    kernel: float
-    reach: float
     alpha: float
-    scaled: float
-    density: float
-    forgets: float
-    beta_a: float
-    beta_b: float
-    theta_a: float
-    theta_b: float
+    forgets: bool
+    """If so, the effective sample size stands in for the index."""
+    beta: tuple[float, float]
+    theta: tuple[float, float]
+    """As in the settings, or (0, 0) for none."""
+    ends: tuple[float, float]
+    """Of the points along the first input. The weight beyond each is tallied."""
+
+
+class PlannedRows(NamedTuple):
+    """Rows that are ready to be added. A row's bandwidths are `c` times its SHRINK."""
+
+    x: Floats
+    values: Floats
+    plan: Floats
+    c: Floats
+    unit: Floats
 
 
 @fused
 def fade(sums: Floats, folds: Floats, tallies: Floats, terms: np.ndarray, factor: float) -> None:
     """Multiply the weight of every row so far by `factor`."""
     for term in range(len(terms)):
-        scale = factor * factor if terms[term, 0] == SQUARED else factor
+        scale = factor * factor if terms[term, KERNEL] == SQUARED else factor
         for point in range(sums.shape[1]):
             sums[term, point] *= scale if abs(sums[term, point]) > 1e-280 else 0.0
     flat = folds.reshape(-1)
@@ -58,18 +71,18 @@ def fade(sums: Floats, folds: Floats, tallies: Floats, terms: np.ndarray, factor
 
 
 @fused
-def _thinning(index: float, theta_a: float, theta_b: float) -> float:
+def _thinning(index: float, theta: tuple[float, float]) -> float:
     """The 1 - theta_i of (2.10)."""
-    return math.exp(-theta_a * index**-theta_b) if theta_a else 1.0
+    return math.exp(-theta[0] * index ** -theta[1]) if theta[0] else 1.0
 
 
-def shrinkage(index: float, alpha: float, theta_a: float, theta_b: float) -> float:
+def shrinkage(index: float, recursion: Recursion) -> float:
     """h_i / c."""
-    return index**-alpha * _thinning(index, theta_a, theta_b)
+    return index**-recursion.alpha * _thinning(index, recursion.theta)
 
 
 @inner
-def _shrink(indexes: Floats, alpha: float, theta_a: float, theta_b: float) -> None:
+def _shrink(indexes: Floats, alpha: float, theta: tuple[float, float]) -> None:
     """Replace each index by its `shrinkage`.
 
     A power is slow, so indexes with the same leading bits share one, and a binomial series, exact
@@ -87,20 +100,16 @@ def _shrink(indexes: Floats, alpha: float, theta_a: float, theta_b: float) -> No
         for row in range(np.uint64(start), np.uint64(stop)):
             e = (indexes[row] - near) * per_near
             rest = b1 * e * (1 + b2 * e * (1 + b3 * e * (1 + b4 * e * (1 + b5 * e * (1 + b6 * e)))))
-            indexes[row] = power * (1 + rest) * _thinning(indexes[row], theta_a, theta_b)
+            indexes[row] = power * (1 + rest) * _thinning(indexes[row], theta)
         start = stop
 
 
 @fused
 def plan_rows(
+    rows: Observations,
+    recursion: Recursion,
     tallies: Floats,
-    x: Floats,
-    covariates: Floats,
-    y: Floats,
-    weights: Floats,
     origin: Floats,
-    axis: Floats,
-    recursion: Floats,
     c: Floats,
     unit: Floats,
 ) -> tuple[Floats, Floats]:
@@ -108,7 +117,8 @@ def plan_rows(
 
     It stops short before a row for which beta_n makes the sums fade.
     """
-    _, _, alpha, _, _, forgets, beta_a, beta_b, theta_a, theta_b = recursion
+    x, covariates, y, weights = rows
+    alpha, forgets, (beta_a, beta_b), theta, ends = recursion
     inputs, count, size = x.shape[1], tallies[COUNT], len(y)
     volume = 1.0
     for k in range(inputs):
@@ -142,7 +152,7 @@ def plan_rows(
         total += counted[row]
         squares += counted[row] * counted[row]
         shrinks[row] = total * total / squares if counted[row] else 1.0
-    _shrink(shrinks, alpha, theta_a, theta_b)
+    _shrink(shrinks, alpha, theta)
     for row in range(size):
         gains[row] = volume
     for _ in range(inputs):
@@ -150,14 +160,12 @@ def plan_rows(
             gains[row] *= shrinks[row]
     for row in range(size):
         gains[row] = counted[row] / gains[row]
-    _tally(tallies, x, plan, volume ** (1 / inputs), axis[0], axis[len(axis) - 1])
+    _tally(tallies, x, plan, volume ** (1 / inputs), ends)
     return values, plan
 
 
 @inner
-def _tally(
-    tallies: Floats, x: Floats, plan: Floats, typical: float, first: float, last: float
-) -> None:
+def _tally(tallies: Floats, x: Floats, plan: Floats, typical: float, ends: tuple) -> None:
     """Add planned rows to the tallies, one after another, so that batching cannot matter."""
     total, squares = tallies[WEIGHT], tallies[WEIGHT2]
     width, noise, below, above = tallies[WIDTH], tallies[NOISE], tallies[BELOW], tallies[ABOVE]
@@ -173,8 +181,8 @@ def _tally(
             squares += weight * weight
             width += weight * (typical * plan[SHRINK, row]) ** 2
             noise += weight * plan[GAIN, row]
-            below += weight if x[row, 0] < first else 0.0
-            above += weight if x[row, 0] > last else 0.0
+            below += weight if x[row, 0] < ends[0] else 0.0
+            above += weight if x[row, 0] > ends[1] else 0.0
         tallies[fold] = in_fold
         tallies[COUNT] += stop - start
         start = stop

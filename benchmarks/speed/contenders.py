@@ -52,13 +52,16 @@ class Contender:
 
 
 class Livecurve(Contender):
-    def __init__(self, model: Model, guess: float = 500_000) -> None:
+    def __init__(
+        self, model: Model, guess: float = 500_000, session_seconds: float = SESSION_SECONDS
+    ) -> None:
         super().__init__("livecurve", guess)
         self.model = model
+        self._session = session_seconds
         self.port = 0  # of the newest worker
 
     def command(self, topics: Topics, folder: Path, interval: float) -> list[str]:
-        kafka = {"id": topics.id, "brokers": topics.broker, "session_seconds": SESSION_SECONDS}
+        kafka = {"id": topics.id, "brokers": topics.broker, "session_seconds": self._session}
         kafka |= {"observations": topics.observations, "estimates": topics.estimates}
         kafka |= {"dead_letters": f"{topics.id}-dead-letters"}
         settings = {"kafka": kafka, "snapshots": {"every_seconds": interval}}

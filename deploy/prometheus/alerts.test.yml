@@ -116,3 +116,24 @@ tests:
           - exp_labels: {severity: warning, job: livecurve, model: m, key: T7}
             exp_annotations: {summary: A curve of model m has drifted. The key label says which.}
       - {alertname: LivecurveDrift, eval_time: 12m, exp_alerts: []}
+
+  - name: a failed key and refused keys are each named by their model
+    interval: 1m
+    input_series:
+      - series: livecurve_set_aside_keys{job="livecurve", instance="a", model="m"}
+        values: 0 0 1 1
+      - series: livecurve_skipped_rows_total{job="livecurve", model="m", reason="max_keys", field="key"}
+        values: 5 5 5 9
+    alert_rule_test:
+      - {alertname: LivecurveKeySetAside, eval_time: 1m, exp_alerts: []}
+      - {alertname: LivecurveTooManyKeys, eval_time: 2m, exp_alerts: []}
+      - alertname: LivecurveKeySetAside
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: livecurve, model: m}
+            exp_annotations: {summary: A key of model m has failed. The log has the error.}
+      - alertname: LivecurveTooManyKeys
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: livecurve, model: m}
+            exp_annotations: {summary: "Model m has reached state.max_keys, and refuses new keys."}

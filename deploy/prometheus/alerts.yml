@@ -70,6 +70,18 @@ groups:
         annotations:
           summary: "Model {{ $labels.model }} counts no rows, which lack {{ $labels.field }}."
 
+      - alert: LivecurveKeySetAside
+        expr: sum by (job, model) (livecurve_set_aside_keys) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A key of model {{ $labels.model }} has failed. The log has the error."
+
+      - alert: LivecurveTooManyKeys
+        expr: sum by (job, model) (increase(livecurve_skipped_rows_total{reason="max_keys"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Model {{ $labels.model }} has reached state.max_keys, and refuses new keys."
+
       # Without the instance, and over a minute, so that a key's move does not restart the alert.
       - alert: LivecurveDrift
         expr: max by (job, model, key) (max_over_time(livecurve_drift_alarm[1m])) == 1

@@ -3,17 +3,16 @@
 import sys
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from stream_app.commands import options
 from stream_app.errors import UserError
+from stream_app.kinds import Kind
 
 if TYPE_CHECKING:
     from stream_app.config import ModelSettings
-
-Estimator = Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
 
 
 def _column(help: str) -> Any:
@@ -27,7 +26,7 @@ def fit(
     u: Annotated[list[str] | None, _column("What the coefficients of x vary with.")] = None,
     by: Annotated[list[str] | None, _column("Fit a curve for each value of this.")] = None,
     estimator: Annotated[
-        Estimator | None,
+        Kind | None,
         Option(metavar="NAME", help="Follows from the columns, or nearest-neighbor."),
     ] = None,
     settings: Annotated[

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -17,14 +17,7 @@ from pydantic import (
 
 from stream_app.config.conditions import Condition, intervals
 from stream_app.dates import NAMED_FORMATS, check_pattern
-
-# The settings that name each estimator's `update` arguments, in order.
-ARGUMENTS = {
-    "density": ("x",),
-    "regression": ("x", "y"),
-    "nearest-neighbor": ("x", "y"),
-    "varying-coefficient": ("u", "x", "y"),
-}
+from stream_app.kinds import ARGUMENTS, Kind
 
 
 def _as_list(value: object) -> object:
@@ -67,7 +60,7 @@ class ModelSettings(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$", max_length=100)
-    estimator: Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
+    estimator: Kind
     x: FieldNames
     y: FieldNames = ()
     u: FieldNames = ()

@@ -90,7 +90,7 @@ def _panels(snapshots: Sequence[Snapshot], keys: int, sample: Floats | None) -> 
 def _draw_lines(
     shown: list[Snapshot], keys: int, column: int, sample: Floats | None, axes: Axes
 ) -> None:
-    lines, spread = [], []
+    lines, outlines = [], []
     for snapshot in shown:
         order = np.argsort(floats(snapshot.points))
         x = floats(snapshot.points)[order]
@@ -100,11 +100,11 @@ def _draw_lines(
         )
         [line] = axes.plot(x, estimate, linewidth=1.6, marker="." if len(x) < 10 else None)
         lines.append(line)
-        spread += [lower, upper]
+        outlines += [lower, upper]
         axes.fill_between(x, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
         if snapshot.drift and snapshot.drift.alarm:
             recent = _column(snapshot.drift.recent, column)[order]
-            spread.append(recent)
+            outlines.append(recent)
             axes.plot(x, recent, "--", color=line.get_color(), linewidth=1.2)
     first = shown[0]
     if sample is not None and first.response and not first.coefficients:
@@ -112,8 +112,8 @@ def _draw_lines(
         sample = sample[~np.isin(sample[:, 1], codes)]  # They would flatten the curves.
         axes.set_xlim(axes.get_xlim())
         axes.scatter(sample[:, 0], sample[:, 1], s=8, c="0.5", alpha=0.35, linewidths=0, zorder=0)
-        spread.append(sample[:, 1])
-    _frame(axes, np.concatenate([line.get_ydata() for line in lines]), spread)
+        outlines.append(sample[:, 1])
+    _frame(axes, np.concatenate([line.get_ydata() for line in lines]), outlines)
     if keys > 1:
         title = f"largest {len(shown)} of {keys:,}" if keys > len(shown) else None
         labels = [_label(snapshot) for snapshot in shown]
@@ -127,12 +127,12 @@ def _draw_lines(
     axes.grid(alpha=0.2)
 
 
-def _frame(axes: Axes, estimates: Floats, spread: list[Floats]) -> None:
+def _frame(axes: Axes, estimates: Floats, outlines: list[Floats]) -> None:
     """Show all of each curve, and of bands and observations as much as will not flatten it."""
     if not np.isfinite(estimates).any():
         return
     low, high = np.nanmin(estimates), np.nanmax(estimates)
-    around = np.concatenate([estimates, *spread])
+    around = np.concatenate([estimates, *outlines])
     around = around[np.isfinite(around)]
     near, far = np.quantile(around, [0.05, 0.95])
     reach = 0.3 * (max(high, far) - min(low, near))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from stream_app.files.table import fold
+from stream_app.files.table import plain_name
 
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 200
@@ -30,11 +30,11 @@ def find_header(lines: list[str], separator: str | None, wanted: Collection[str]
     """The row that looks most like a header, under the separator that makes it look so."""
     if declared := re.fullmatch(r"sep=(.)\s*", lines[0], re.IGNORECASE):
         separator, lines = separator or declared[1], ["\n", *lines[1:]]
-    folded = set(map(fold, wanted))
+    plain = set(map(plain_name, wanted))
     candidates = (
         candidate
         for each in separator or SEPARATORS
-        for candidate in _candidates(lines[:SAMPLE_LINES], each, folded)
+        for candidate in _candidates(lines[:SAMPLE_LINES], each, plain)
     )
     return max(candidates, key=lambda candidate: candidate[0], default=(None, None))[1]
 
@@ -57,7 +57,7 @@ def _candidates(
     usual_use = statistics.mode(map(cells_used, later_rows))
     for cells, first_line, last_line in rows[:MAX_LINES_ABOVE]:
         words = {cell for cell in cells if cell and not _NUMBER.fullmatch(cell)}
-        named = len(wanted & set(map(fold, cells)))
+        named = len(wanted & set(map(plain_name, cells)))
         above_a_gap = not "".join(lines[last_line : last_line + 1]).strip(PADDING + "\n")
         score = (named, cells_used(cells) >= usual_use, len(words), not above_a_gap)
         if named or words:

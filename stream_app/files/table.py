@@ -86,12 +86,12 @@ def list_fields(names: Sequence[str], absent: str) -> str:
     shown = ", ".join(f'"{name[:60]}"' for name in names[:MAX_NAMES_SHOWN]) or "none"
     if len(names) > MAX_NAMES_SHOWN:
         shown += f" and {len(names) - MAX_NAMES_SHOWN} more"
-    by_fold = {fold(name): name for name in names}
-    close = difflib.get_close_matches(fold(absent), by_fold, n=1)
-    return f'{shown}. Did you mean "{by_fold[close[0]]}"?' if close else f"{shown}."
+    by_plain_name = {plain_name(name): name for name in names}
+    close = difflib.get_close_matches(plain_name(absent), by_plain_name, n=1)
+    return f'{shown}. Did you mean "{by_plain_name[close[0]]}"?' if close else f"{shown}."
 
 
-def fold(name: str) -> str:
+def plain_name(name: str) -> str:
     """A column's name, without the case, spaces and accents' encoding that re-saving changes."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
@@ -101,7 +101,9 @@ def respell(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
     wanted = list(dict.fromkeys(wanted))
     respelt = list(names)
     for field in wanted:
-        alike = [place for place, name in enumerate(respelt) if fold(name) == fold(field)]
+        alike = [
+            place for place, name in enumerate(respelt) if plain_name(name) == plain_name(field)
+        ]
         if len(alike) == 1 and respelt[alike[0]] not in wanted:
             respelt[alike[0]] = field
     return respelt

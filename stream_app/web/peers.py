@@ -33,7 +33,7 @@ _MAX_ANSWER_BYTES = 32 << 20
 _MAX_WAITING = 256
 
 
-class Envelope(msgspec.Struct):
+class Forwarded(msgspec.Struct):
     """A question between workers. All of it is signed."""
 
     group: str
@@ -97,14 +97,14 @@ class Peers:
         body = await request.read()
         self._access.admit_peer(request, body)
         try:
-            envelope = msgspec.json.decode(body, type=Envelope)
+            forwarded = msgspec.json.decode(body, type=Forwarded)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refusal(422, f"Not a question that this release knows: {error}.") from None
-        if (envelope.group, envelope.recipient) != (self._kafka.id, self._url):
+        if (forwarded.group, forwarded.recipient) != (self._kafka.id, self._url):
             raise Refusal(421, "Another worker has this address; check web.advertise.")
-        if abs(time.time() - envelope.sent) > _CLOCK_SKEW_SECONDS:
+        if abs(time.time() - forwarded.sent) > _CLOCK_SKEW_SECONDS:
             raise Refusal(401, f"The workers' clocks differ by over {_CLOCK_SKEW_SECONDS} seconds.")
-        return await self._answer(envelope.question, envelope.shards)
+        return await self._answer(forwarded.question, forwarded.shards)
 
     async def _answer(self, question: Question, shards: list[int]) -> Answer:
         """Answers take turns, and at most half the time, so that queries never stop the stream."""
@@ -127,7 +127,7 @@ class Peers:
     async def _forward(self, url: str, question: Question, shards: list[int]) -> Answer:
         if url == self._url:
             raise ConnectionError("that is this worker's address too; check web.host if it lasts")
-        body = msgspec.json.encode(Envelope(self._kafka.id, url, time.time(), shards, question))
+        body = msgspec.json.encode(Forwarded(self._kafka.id, url, time.time(), shards, question))
         headers = {SIGNATURE_HEADER: self._access.sign(body), "Accept-Encoding": "identity"}
         async with self._session.post(
             url + PEER_PATH, data=body, headers=headers, allow_redirects=False

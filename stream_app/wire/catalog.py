@@ -1,4 +1,4 @@
-"""What an application id is bound to and which models it has, as a fold over a log of events.
+"""What an application id is bound to and which models it has, as told by a log of events.
 
 Every worker reads the same log and the first claim wins, so all agree without a lock. A model's
 generation is the offset of the event that added it.

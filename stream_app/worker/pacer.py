@@ -56,7 +56,7 @@ class Pacer:
             while time.monotonic() < self._rested_at and self._behind() and not self._hurried:
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
-            if self._hurried == {shard}:  # several at once keep their spread
+            if self._hurried == {shard}:  # several at once stay spaced out
                 self._phases[shard] = self._rested_at  # a whole interval until the next
             self._hurried.discard(shard)
             yield

@@ -17,7 +17,7 @@ from stream_app.config import load_settings
 from stream_app.errors import UserError
 from stream_app.kafka.cluster import Cluster
 from stream_app.web.access import SIGNATURE_HEADER, Access
-from stream_app.web.peers import WORKER_URL, Envelope, Peers
+from stream_app.web.peers import WORKER_URL, Forwarded, Peers
 from stream_app.web.questions import AskTotals
 from stream_app.web.server import advertised_url, serving
 from stream_app.worker.app import Worker
@@ -116,7 +116,7 @@ def test_only_a_bare_address_is_taken_for_a_worker(claim):
 def test_a_question_is_good_for_one_recipient_group_and_time(served):
     async def run():
         async with served(token="t") as (worker, url, session):
-            sound = Envelope("livecurve", url, time.time(), [0], AskTotals())
+            sound = Forwarded("livecurve", url, time.time(), [0], AskTotals())
 
             async def post(token="t", **changes):
                 body = msgspec.json.encode(msgspec.structs.replace(sound, **changes))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats, Integers
-from estimators.numerics.compiling import borrowing, fused, section
+from estimators.numerics.compiling import borrowing, section
 
 OUTER_EDGES = 4
 """A guide of even buckets shortens the search for many values. It spans at most twice the range
@@ -54,7 +54,7 @@ def _search(edges: Floats, values: Floats, found: Integers, span: int) -> None:
         span -= half
 
 
-@fused
+@borrowing
 def locate(edges: Floats, values: Floats, found: Integers) -> None:
     """For each value, the last of the sorted edges that is not above it, or else the first."""
     for row in range(len(values)):

@@ -85,7 +85,7 @@ def design_of(cells: Cells, period: Floats) -> Design:
     return Design((strips[0], strips[-1]), period / spans, x, extent, *_standardised(cells, spans))
 
 
-@compiled
+@borrowing
 def quantile(values: Floats, weight: Floats, share: float) -> float:
     """The first of some sorted values that has a `share` of the weight at or below it."""
     left = 0.0

@@ -94,6 +94,11 @@ def overview() -> dashboard.Dashboard:
             .span(8)
             .no_value("None skipped"),
             graph(
+                "Stalls",
+                {"{{cause}}": f"max by (cause) (livecurve_stalled_seconds{{{JOB}}})"},
+                "s",
+            ).span(8),
+            graph(
                 "Rows set aside, by value",
                 {
                     "{{model}}: {{field}} = {{value}}": (
@@ -101,7 +106,7 @@ def overview() -> dashboard.Dashboard:
                     )
                 },
             )
-            .span(24)
+            .span(16)
             .no_value("None set aside"),
         ],
         "Checkpoints and recovery": [

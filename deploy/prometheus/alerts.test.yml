@@ -25,6 +25,18 @@ tests:
         eval_time: 40m
         exp_samples: []
 
+  - name: a producer leaves a transaction open
+    interval: 1m
+    input_series:
+      - {series: 'livecurve_stalled_seconds{instance="a",cause="open_transaction"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: LivecurveStalled, eval_time: 9m, exp_alerts: []}
+      - alertname: LivecurveStalled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, cause: open_transaction}
+            exp_annotations: {summary: "a cannot read a partition: open_transaction."}
+
   - name: one worker goes, then the other
     interval: 1m
     input_series:

@@ -39,6 +39,12 @@ groups:
         annotations:
           summary: Over 100,000 records wait, and the backlog is not shrinking. Add workers.
 
+      - alert: LivecurveStalled
+        expr: livecurve_stalled_seconds{cause!="schema_registry"} > 600
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read a partition: {{ $labels.cause }}."
+
       - alert: LivecurveCheckpointsFailing
         expr: increase(livecurve_checkpoint_failures_total[5m]) > 0
         for: 10m

@@ -14,7 +14,8 @@ from stream_app.config import KafkaSettings
 from stream_app.errors import UserError
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.topics import ensure_topics, observations_plan
+from stream_app.kafka.plans import observations_plan
+from stream_app.kafka.topics import ensure_topics
 
 # A caller that runs this far ahead of the broker is made to wait.
 MAX_WAITING_BYTES = 4 << 20

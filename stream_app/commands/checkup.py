@@ -28,10 +28,11 @@ from stream_app.formats.records import Records
 from stream_app.formats.times import TimeField
 from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster, Topic
-from stream_app.kafka.features import require_features
+from stream_app.kafka.plans import worker_plans
 from stream_app.kafka.rights import require_rights
+from stream_app.kafka.rivals import refuse_rivals
 from stream_app.kafka.schema_registry import SchemaRegistry
-from stream_app.kafka.topics import check_topics, worker_plans
+from stream_app.kafka.topics import check_topics
 from stream_app.web.access import Access
 from stream_app.wire.catalog import Catalog
 from stream_app.wire.rows import Rows, SortedRows
@@ -87,9 +88,8 @@ async def _check_deployment(
     cluster: Cluster, settings: Settings
 ) -> tuple[dict[str, Topic], Catalog]:
     """Refuse what a worker would refuse as it starts."""
-    features = await require_features(cluster)
-    doubts = features.doubts() + await require_rights(cluster)
-    plans = worker_plans(settings.kafka, features.delete_records)
+    doubts = cluster.features.check() + await require_rights(cluster)
+    plans = worker_plans(settings.kafka, cluster.features.delete_records)
     topics = await cluster.topics(*(plan.name for plan in plans))
     for doubt in doubts + await check_topics(cluster, plans, topics):
         say("note", doubt)
@@ -99,10 +99,15 @@ async def _check_deployment(
         say("ok", "All topics exist, with the right settings.")
     catalog_topic = CatalogTopic(cluster)
     await catalog_topic.load()
+    names = [model.name for model in settings.model]
+    for doubt in await refuse_rivals(cluster, catalog_topic.catalog, names):
+        say("note", doubt)
     if catalog_topic.catalog.binding:
         catalog_topic.check_source()
         catalog_topic.check_identity(topics)
         catalog_topic.check_models(settings.model)
+        catalog_topic.check_losses()
+        await catalog_topic.check_whole(topics[settings.kafka.observations])
         say("ok", f'The state stored under id "{settings.kafka.id}" agrees with these settings.')
     return topics, catalog_topic.catalog
 

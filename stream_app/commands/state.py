@@ -36,14 +36,15 @@ def delete(
 
 
 def resume(broker: options.Broker = None, config: options.Config = None) -> None:
-    """Go on after the source topic was recreated or lost records.
+    """Go on after a topic lost records, or the source was recreated.
 
     The curves are kept. Start the workers again afterwards.
     """
     from stream_app.config import load_settings
+    from stream_app.kafka import resuming
 
     kafka = load_settings(config, kafka={"brokers": broker}).kafka
-    accepted = _with_catalog(kafka, lambda catalog_topic: catalog_topic.resume())
+    accepted = _with_catalog(kafka, resuming.resume)
     print("\n".join(accepted) or f'Nothing to accept: "{kafka.observations}" has no gap.')
 
 

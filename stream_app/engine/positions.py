@@ -18,6 +18,7 @@ class Positions:
         self._partition = partition
         self._is_first_read = not committed.epoch
         self.epoch = catalog.floor(partition).epoch
+        self._epochs, self._replays = catalog.epochs(partition), catalog.replays
         self._acknowledged = catalog.positions(partition, committed)  # of every model
         # Of the models that this worker routes: the first offset that each has yet to see.
         self.unseen = {g: self._acknowledged[g] for g in routed_here if g in self._acknowledged}
@@ -43,7 +44,17 @@ class Positions:
     @property
     def is_outdated(self) -> bool:
         """Whether an operator has since had the partition's offsets start again."""
-        return self.epoch != self._catalog.floor(self._partition).epoch
+        present = self._catalog.floor(self._partition).epoch, self._catalog.replays
+        return (self.epoch, self._replays) != present
+
+    @property
+    def cuts(self) -> list[int]:
+        """The offsets at which the epoch changes."""
+        return [mark.offset for mark in self._epochs[1:]]
+
+    def epoch_at(self, offset: int) -> str:
+        """Below a cut the records are the old ones, which their owners must know again."""
+        return next(mark.epoch for mark in reversed(self._epochs) if mark.offset <= offset)
 
     def advance(self, end: int) -> dict[int, int]:
         """All before `end` is routed. Returns what to `acknowledge` once it has arrived."""
@@ -61,7 +72,8 @@ class Positions:
     @property
     def committed(self) -> Committed:
         live: Container[int] = self._catalog.models
-        return Committed(self.epoch, {g: at for g, at in self._acknowledged.items() if g in live})
+        offsets = {g: at for g, at in self._acknowledged.items() if g in live}
+        return Committed(self.epoch, offsets, replays=self._replays)
 
     def _truncated(self, model: str, position: int, first: int, last: int) -> UserError:
         assert self._catalog.binding

@@ -7,8 +7,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaClient, TopicPartition, errors
+from aiokafka.protocol.admin import ApiVersionRequest
 from aiokafka.protocol.api import Request
 
+from stream_app.kafka.features import Features
 from stream_app.kafka.protocol import Topic, TopicMetadataRequest
 
 NO_LEADER = -1
@@ -22,7 +24,13 @@ Answers = Iterable[tuple[int, int, int]]
 class Brokers:
     def __init__(self, client: AIOKafkaClient) -> None:
         self.client = client
+        self.features = Features()
         self._topics: dict[str, Topic] = {}
+
+    async def start(self) -> None:
+        await self.client.bootstrap()
+        answer = await self.ask_any(ApiVersionRequest())
+        self.features = Features.of({key: newest for key, _, newest in answer.api_versions})
 
     @property
     def up(self) -> list[int]:

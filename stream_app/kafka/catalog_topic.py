@@ -6,8 +6,9 @@ import secrets
 
 import msgspec
 from aiokafka import TopicPartition, errors
+from aiokafka.structs import OffsetAndMetadata
 
-from stream_app.config import ModelSettings
+from stream_app.config import KafkaSettings, ModelSettings
 from stream_app.errors import UserError
 from stream_app.formats.columns import Fields
 from stream_app.kafka import connection
@@ -19,16 +20,20 @@ from stream_app.wire.catalog import (
     Committed,
     DropModel,
     Event,
+    Loss,
     Mark,
-    Resume,
+    Publish,
+    Seen,
 )
 from stream_app.wire.parcel import DeleteKey, encode_routed, shard_of
 
 
 class CatalogTopic:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._kafka = cluster.kafka
+    def __init__(self, cluster: Cluster, kafka: KafkaSettings | None = None) -> None:
+        """`kafka` names another id than the cluster's own."""
+        self.cluster = cluster
+        self._kafka = kafka or cluster.kafka
+        self.seen = Seen()
         self._reading = asyncio.Lock()
         self.catalog = Catalog()
 
@@ -40,16 +45,28 @@ class CatalogTopic:
 
     async def load(self) -> None:
         """The first read, where the topic may not exist."""
-        if await self._cluster.topics(self._kafka.catalog):
+        if await self.cluster.topics(self._kafka.catalog):
             await self.refresh()
 
     async def refresh(self) -> None:
+        name = self._kafka.catalog
         async with self._reading:
-            async for batch in self._cluster.read(self._kafka.catalog, 0, self.catalog.offset):
+            await self._require(self.seen)
+            async for batch in self.cluster.read(name, 0, self.seen.offset, seen=self.seen):
                 for record in range(batch.records.size):
                     offset = batch.records.offset(record)
                     self.catalog.apply(offset, self._decode(offset, batch.records.value(record)))
-                self.catalog.offset = batch.end
+                self.catalog.offset, self.seen = batch.end, batch.seen
+
+    def check_losses(self) -> None:
+        if self.catalog.losses:
+            raise UserError(self.catalog.complaint)
+
+    async def check_whole(self, source: Topic) -> None:
+        """Refuse a catalog that has lost entries on which the group's offsets rest."""
+        commits = await self.committed(list(source.leaders))
+        for seen in {committed.catalog for committed in commits.values()}:
+            await self._require(seen)
 
     def check_source(self) -> None:
         if self.catalog.binding and self.binding.topic != self._kafka.observations:
@@ -101,23 +118,38 @@ class CatalogTopic:
         self.check_estimates(topics[self._kafka.estimates])
         configured = [model for model, _ in models]
         self.check_models(configured)
+        if self.catalog.estimates != self._kafka.estimates:
+            await self.append(Publish(self._kafka.estimates))
         new = [pair for pair in models if self.catalog.generation(pair[0].name) is None]
         if new:
             partitions = list(topics[self._kafka.observations].leaders)
             starts = {fill: await self._start(partitions, fill) for fill in (False, True)}
-            ends = await self._cluster.offsets(self._kafka.observations, partitions, end=True)
+            ends = await self.cluster.offsets(self._kafka.observations, partitions, end=True)
             history = {p: Mark(self.catalog.floor(p).epoch, end) for p, end in ends.items()}
-            await self._append(
+            await self.append(
                 *(AddModel(m.definition, f, starts[m.backfill], history) for m, f in new)
             )
             self.check_models(configured)  # another worker's claim may have come first
 
-    async def committed(self, partitions: list[int]) -> dict[int, Committed]:
-        tps = [TopicPartition(self._kafka.observations, partition) for partition in partitions]
-        found = await self._cluster.admin.list_consumer_group_offsets(self._kafka.id, None, tps)
-        if not found.keys() >= set(tps):  # aiokafka overlooks an error for the whole request
-            raise errors.GroupCoordinatorNotAvailableError(self._kafka.id)
+    async def committed(self, partitions: list[int], topic: str = "") -> dict[int, Committed]:
+        """The group's commits in the source, or in `topic`. Waits for a coordinator that loads."""
+        tps = [TopicPartition(topic or self._kafka.observations, number) for number in partitions]
+        found: dict[TopicPartition, OffsetAndMetadata] = {}
+        async with asyncio.timeout(connection.REQUEST_SECONDS):
+            # aiokafka overlooks an error for the whole request, and returns nothing.
+            while not found.keys() >= set(tps):
+                try:
+                    admin = self.cluster.admin
+                    found = await admin.list_consumer_group_offsets(self._kafka.id, None, tps)
+                except errors.KafkaError as error:
+                    connection.raise_if_refused(error, f'a look at group "{self._kafka.id}"')
+                await asyncio.sleep(0 if found else 0.2)
         return {tp.partition: Committed.parse(found[tp].metadata) for tp in tps}
+
+    async def report_loss(self, topic: str, partition: int, seen: Seen, message: str) -> None:
+        """Stop every worker of the id, this one by raising, unless that was accepted meanwhile."""
+        await self.append(Loss(self.catalog.resumes, topic, partition, seen, message))
+        self.check_losses()
 
     async def delete(self, model: str, key: str | None = None) -> None:
         """Ask the workers to delete one key of a model, or the whole model."""
@@ -126,42 +158,15 @@ class CatalogTopic:
             names = ", ".join(f'"{m.definition["name"]}"' for m in self.catalog.models.values())
             raise UserError(f'Id "{self._kafka.id}" has no model "{model}"; it has {names}.')
         if key is None:
-            await self._append(DropModel(generation))
+            await self.append(DropModel(generation))
             return
         routed = self._kafka.routed
-        shards = len((await self._cluster.topics(routed))[routed].leaders)
-        await self._send(routed, shard_of(key, shards), [encode_routed(DeleteKey(generation, key))])
-
-    async def resume(self) -> list[str]:
-        """Accept that the source topic was recreated or lost records. Returns what was accepted."""
-        self.check_source()
-        source = self.binding.topic
-        topic = (await self._cluster.topics(source)).get(source)
-        if topic is None:
-            raise UserError(f'Topic "{source}" does not exist; create it first.')
-        first = await self._cluster.offsets(source, topic.leaders, end=False)
-        fresh = secrets.token_hex(4)
-        if not topic.may_be(self.binding.topic_ids[source]):
-            await self._append(Resume(topic.id, fresh, {p: Mark(fresh, first[p]) for p in first}))
-            return [f'"{source}" is a new topic: it will be read from its beginning.']
-        last = await self._cluster.offsets(source, topic.leaders, end=True)
-        floors, accepted = {}, []
-        for partition, committed in sorted((await self.committed(list(first))).items()):
-            positions = self.catalog.positions(partition, committed).values()
-            place = f"{source}[{partition}]"
-            if (furthest := max(positions, default=0)) > last[partition]:
-                floors[partition] = Mark(fresh, last[partition])
-                accepted.append(f"{place} goes back from offset {furthest} to {last[partition]}.")
-            elif (nearest := min(positions, default=first[partition])) < first[partition]:
-                floors[partition] = Mark(self.catalog.floor(partition).epoch, first[partition])
-                accepted.append(f"{place} skips offsets {nearest} to {first[partition] - 1}.")
-        if floors:
-            await self._append(Resume(topic.id, self.binding.epoch, floors))
-        return accepted
+        shards = len((await self.cluster.topics(routed))[routed].leaders)
+        await self.send(routed, shard_of(key, shards), [encode_routed(DeleteKey(generation, key))])
 
     async def _bind(self, topics: dict[str, Topic]) -> None:
         kafka = self._kafka
-        written = await self._cluster.offsets(kafka.routed, range(kafka.shards), end=True)
+        written = await self.cluster.offsets(kafka.routed, range(kafka.shards), end=True)
         await self.refresh()
         if self.catalog.binding:
             return
@@ -172,16 +177,16 @@ class CatalogTopic:
             )
         partitions = topics[kafka.observations].leaders
         latest = kafka.start == "latest"
-        start = await self._cluster.offsets(kafka.observations, partitions, end=latest)
+        start = await self.cluster.offsets(kafka.observations, partitions, end=latest)
         ids = {
             name: topics[name].id for name in (kafka.observations, kafka.routed, kafka.changelog)
         }
         outputs = len(topics[kafka.estimates].leaders)
-        await self._append(Bind(kafka.observations, ids, secrets.token_hex(4), start, outputs))
+        await self.append(Bind(kafka.observations, ids, secrets.token_hex(4), start, outputs))
 
     async def _start(self, partitions: list[int], backfill: bool) -> dict[int, Mark]:
         """Where a new model begins: at the oldest record, or where the other models are."""
-        first = await self._cluster.offsets(self._kafka.observations, partitions, end=False)
+        first = await self.cluster.offsets(self._kafka.observations, partitions, end=False)
         running = self.catalog.models and not backfill
         committed = await self.committed(partitions) if running else {}
         marks = {}
@@ -193,11 +198,11 @@ class CatalogTopic:
             marks[partition] = Mark(self.catalog.floor(partition).epoch, offset)
         return marks
 
-    async def _append(self, *events: Event) -> None:
-        await self._send(self._kafka.catalog, 0, [msgspec.json.encode(event) for event in events])
+    async def append(self, *events: Event) -> None:
+        await self.send(self._kafka.catalog, 0, [msgspec.json.encode(event) for event in events])
         await self.refresh()
 
-    async def _send(self, topic: str, partition: int, values: list[bytes]) -> None:
+    async def send(self, topic: str, partition: int, values: list[bytes]) -> None:
         producer = await connection.start_producer(self._kafka)
         try:
             # With a key of its own, each record would outlast compaction.
@@ -207,6 +212,14 @@ class CatalogTopic:
             await asyncio.wait_for(connection.acknowledged(sent), connection.REQUEST_SECONDS)
         finally:
             await connection.discard(producer)
+
+    async def _require(self, seen: Seen) -> None:
+        if (cut := await self.cluster.cut(self._kafka.catalog, 0, seen)) is not None:
+            raise UserError(
+                f'Topic "{self._kafka.catalog}" lost records: it was cut at offset {cut}, and had'
+                f" been read to {seen.offset}. The state rests on them: start again with a new"
+                " kafka.id."
+            )
 
     def _decode(self, offset: int, value: bytes | None) -> Event:
         try:

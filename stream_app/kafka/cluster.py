@@ -13,12 +13,14 @@ from stream_app.errors import UserError
 from stream_app.formats.records import Records
 from stream_app.kafka import connection
 from stream_app.kafka.brokers import Brokers
-from stream_app.kafka.epochs import UNKNOWN, find_cut
+from stream_app.kafka.epochs import epoch_end
+from stream_app.kafka.features import Features
 from stream_app.kafka.fetcher import FETCH_BYTES, Batch, Cause, Fetched, Fetcher, Stall
 from stream_app.kafka.protocol import Topic
+from stream_app.wire.catalog import Seen
 
-_READ_UNCOMMITTED = 0
 _EARLIEST, _LATEST = -2, -1
+_NOTHING = Seen()
 
 
 class Cluster:
@@ -37,7 +39,7 @@ class Cluster:
         cluster = cls(kafka)
         try:
             await cluster.admin.start()
-            await cluster.nodes.client.bootstrap()
+            await cluster.nodes.start()
             yield cluster
         except (errors.KafkaError, TimeoutError) as error:
             connection.raise_if_refused(error, "a request")
@@ -55,6 +57,10 @@ class Cluster:
         return [f"{broker.host}:{broker.port}" for broker in self.nodes.client.cluster.brokers()]
 
     @property
+    def features(self) -> Features:
+        return self.nodes.features
+
+    @property
     def stalls(self) -> Mapping[TopicPartition, Stall]:
         """The partitions whose last fetch was held up."""
         return self._fetcher.stalls
@@ -63,13 +69,15 @@ class Cluster:
         """Those of the topics that exist now."""
         return await self.nodes.topics(*names)
 
-    async def offsets(self, topic: str, partitions: Iterable[int], *, end: bool) -> dict[int, int]:
-        """Where each partition begins, or ends (open transactions included)."""
-        time = _LATEST if end else _EARLIEST
+    async def offsets(
+        self, topic: str, partitions: Iterable[int], *, end: bool, settled: bool = False
+    ) -> dict[int, int]:
+        """Where each partition begins, or ends (after any open transaction, unless `settled`)."""
+        time, isolation = _LATEST if end else _EARLIEST, int(settled)
         return await self.nodes.ask_leaders(
             topic,
             partitions,
-            lambda led: OffsetRequest(-1, _READ_UNCOMMITTED, [(topic, [(p, time) for p in led])]),
+            lambda led: OffsetRequest(-1, isolation, [(topic, [(p, time) for p in led])]),
             lambda answer: [(p, code, offset) for p, code, _, offset in answer.topics[0][1]],
         )
 
@@ -79,9 +87,18 @@ class Cluster:
         last = await self.offsets(topic, [partition], end=True)
         return first[partition], last[partition]
 
-    async def cut(self, topic: str, partition: int, offset: int, leader_epoch: int) -> int | None:
-        """Where the log was cut, if it lacks what a reader saw just before `offset`."""
-        return await find_cut(self.nodes, TopicPartition(topic, partition), offset, leader_epoch)
+    async def epoch_end(self, topic: str, partition: int, leader_epoch: int) -> int | None:
+        """Where that leader's records end now; None if the cluster cannot say."""
+        return await epoch_end(self.nodes, TopicPartition(topic, partition), leader_epoch)
+
+    async def cut(self, topic: str, partition: int, seen: Seen) -> int | None:
+        """Where the log was cut, if it lacks records that were seen."""
+        if not seen.offset:
+            return None
+        end = await self.epoch_end(topic, partition, seen.leader_epoch)
+        if end is None:
+            end = (await self.offsets(topic, [partition], end=True))[partition]
+        return end if end < seen.offset else None
 
     async def fetch(
         self, wanted: Mapping[TopicPartition, int], wait_seconds: float = 0
@@ -100,14 +117,13 @@ class Cluster:
         self,
         wanted: Mapping[TopicPartition, int],
         wait_seconds: float = 0,
-        leader_epochs: Mapping[TopicPartition, int] | None = None,
+        seen: Mapping[TopicPartition, Seen] | None = None,
     ) -> dict[TopicPartition, Fetched | None]:
-        """What follows each offset. None where that is outside the log, or the log was cut.
+        """What follows each offset; None if that is outside the log, or what was `seen` is gone.
 
-        `leader_epochs` are those of the records before the offsets. A partition whose leader
-        does not answer is left out, and `stalls` says why.
+        A partition whose leader does not answer is left out, and `stalls` says why.
         """
-        return await self._fetcher.fetch(wanted, wait_seconds, leader_epochs or {})
+        return await self._fetcher.fetch(wanted, wait_seconds, seen or {})
 
     async def read(
         self,
@@ -115,7 +131,7 @@ class Cluster:
         partition: int,
         start: int,
         end: int | None = None,
-        leader_epoch: int = UNKNOWN,
+        seen: Seen = _NOTHING,
     ) -> AsyncIterator[Batch]:
         """The committed records from `start` to at least `end`, by default the present end."""
         if end is None:
@@ -124,12 +140,12 @@ class Cluster:
         loop = asyncio.get_running_loop()
         moved = loop.time()
         while start < end:
-            answer, asked = await self.fetch_lazily({tp: start}, 0, {tp: leader_epoch}), start
+            answer, asked = await self.fetch_lazily({tp: start}, 0, {tp: seen}), start
             if tp in answer and answer[tp] is None:
                 raise errors.OffsetOutOfRangeError({tp: start})
             for batch in filter(_advances, fetched.batches if (fetched := answer.get(tp)) else ()):
                 yield batch
-                start, leader_epoch = batch.end, batch.leader_epoch
+                start, seen = batch.end, batch.seen
                 await asyncio.sleep(0)
             stall = self.stalls.get(tp)
             if start > asked or (stall and stall.cause is Cause.QUOTA):
@@ -141,6 +157,12 @@ class Cluster:
                 )
             if start == asked:
                 await asyncio.sleep(0.1)
+
+    async def read_settled(self, tp: TopicPartition, start: int) -> AsyncIterator[Batch]:
+        """Like `read`, but it ends where an open transaction begins, and does not wait for it."""
+        end = await self.offsets(tp.topic, [tp.partition], end=True, settled=True)
+        async for batch in self.read(tp.topic, tp.partition, start, end[tp.partition]):
+            yield batch
 
 
 def _advances(batch: Batch) -> bool:

@@ -1,64 +1,52 @@
 """Leader epochs, which tell a log that was cut and refilled from the one that was read (KIP-320).
 
 Each batch carries the epoch of the leader that took it, and one leader never writes an offset
-twice. So a reader keeps the epoch of its last record. While the next record has the same, nothing
-was cut. When it has another, the leader can say where the old epoch now ends.
+twice. So a reader keeps the epoch of the furthest record that it has seen. While records have that
+epoch, nothing was cut. When one has another, the leader can say where the old epoch now ends.
 """
 
 import struct
-from bisect import bisect_left
 
-from aiokafka import TopicPartition, errors
+from aiokafka import TopicPartition
 
 from stream_app.kafka.brokers import Brokers
 from stream_app.kafka.protocol import EpochEndRequest
+from stream_app.wire.catalog import NO_LEADER_EPOCH, Seen
 
-UNKNOWN = -1
-_HEADER = struct.Struct(">qii")  # a batch's offset, its length from here on, its leader epoch
+_HEADER = struct.Struct(">8xii")  # a batch's length from here on, and its leader epoch
 _LENGTH_END = 12
 
 
-class FetchedEpochs:
-    """The leader epochs in one partition's answer to a fetch."""
-
-    def __init__(self, fetched: bytes) -> None:
-        self._offsets: list[int] = []  # at which each begins
-        self._epochs: list[int] = []
-        at, last, previous = 0, len(fetched) - _HEADER.size, None
-        while at <= last:
-            offset, length, epoch = _HEADER.unpack_from(fetched, at)
-            if epoch != previous:
-                self._offsets.append(offset)
-                self._epochs.append(previous := epoch)
-            at += _LENGTH_END + max(length, 0)
-
-    @property
-    def first(self) -> int:
-        return self._epochs[0] if self._epochs else UNKNOWN
-
-    def before(self, offset: int) -> int:
-        """The epoch of the last record before `offset`."""
-        place = bisect_left(self._offsets, offset)
-        return self._epochs[place - 1] if place else UNKNOWN
+def of_one_epoch(fetched: bytes) -> tuple[bytes, int]:
+    """The first batches, for as long as they share a leader epoch, and that epoch."""
+    at, last, first = 0, len(fetched) - _HEADER.size, NO_LEADER_EPOCH
+    while at <= last:
+        length, epoch = _HEADER.unpack_from(fetched, at)
+        if not at:
+            first = epoch
+        elif epoch != first:
+            return fetched[:at], first
+        at += _LENGTH_END + max(length, 0)
+    return fetched, first
 
 
 async def epoch_end(brokers: Brokers, tp: TopicPartition, epoch: int) -> int | None:
     """Where the records of this epoch and earlier ones end now; None if the cluster cannot say."""
-    if epoch == UNKNOWN:
+    if epoch == NO_LEADER_EPOCH or not brokers.features.leader_epochs:
         return None
-    try:
-        ends = await brokers.ask_leaders(
-            tp.topic,
-            [tp.partition],
-            lambda _: EpochEndRequest(tp.topic, tp.partition, epoch),
-            lambda answer: [(number, code, end) for code, number, _, end in answer.topics[0][1]],
-        )
-    except (errors.IncompatibleBrokerVersion, NotImplementedError):
-        return None
+    ends = await brokers.ask_leaders(
+        tp.topic,
+        [tp.partition],
+        lambda _: EpochEndRequest(tp.topic, tp.partition, epoch),
+        lambda answer: [(number, code, end) for code, number, _, end in answer.topics[0][1]],
+    )
     return ends[tp.partition] if ends[tp.partition] >= 0 else None
 
 
-async def find_cut(brokers: Brokers, tp: TopicPartition, offset: int, epoch: int) -> int | None:
-    """Where the log was cut, if it lacks what a reader saw in `epoch` just before `offset`."""
-    end = await epoch_end(brokers, tp, epoch)
-    return end if end is not None and end < offset else None
+async def follows(brokers: Brokers, tp: TopicPartition, seen: Seen, start: int, epoch: int) -> bool:
+    """Whether records of `epoch`, fetched from `start`, are of the log that was seen."""
+    is_history = epoch < seen.leader_epoch and start < seen.offset
+    if epoch == seen.leader_epoch or is_history:
+        return True
+    end = await epoch_end(brokers, tp, seen.leader_epoch)
+    return end is None or end >= seen.offset

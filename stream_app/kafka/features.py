@@ -1,14 +1,11 @@
 """What a service that speaks Kafka's protocol may lack. Only transactions are essential."""
 
-from typing import NamedTuple
-
-from aiokafka.protocol.admin import ApiVersionRequest
+from typing import NamedTuple, Self
 
 from stream_app.errors import UserError
-from stream_app.kafka.cluster import Cluster
 
 # Each request's key, and the version that we need of it.
-_TRANSACTIONS = {
+_FOR_TRANSACTIONS = {
     "Fetch": (1, 4),
     "InitProducerId": (22, 0),
     "AddPartitionsToTxn": (24, 0),
@@ -21,30 +18,30 @@ class Features(NamedTuple):
     topic_ids: bool = True
     delete_records: bool = True
     leader_epochs: bool = True
+    lacking_for_transactions: tuple[str, ...] = ()
 
-    def doubts(self) -> list[str]:
-        """What follows from each that is missing."""
-        consequences = (
+    @classmethod
+    def of(cls, newest: dict[int, int]) -> Self:
+        """`newest` is the highest version of each request that a broker takes, by key."""
+
+        def has(key: int, version: int) -> bool:
+            return newest.get(key, -1) >= version
+
+        lacking = tuple(name for name, needed in _FOR_TRANSACTIONS.items() if not has(*needed))
+        return cls(has(*_TOPIC_IDS), has(*_DELETE_RECORDS), has(*_EPOCH_ENDS), lacking)
+
+    def check(self) -> list[str]:
+        """Refuse a cluster on which no worker can run. Returns what else it lacks, and the cost."""
+        if self.lacking_for_transactions:
+            raise UserError(
+                f"The cluster has no transactions ({', '.join(self.lacking_for_transactions)}), and"
+                " a worker needs them to count each observation once. See docs/clusters.md."
+            )
+        costs = {
             "topic ids: a topic that is deleted and made again is noticed only while it is absent"
-            " or shorter than before",
-            "DeleteRecords: only its retention can empty the routed topic",
+            " or shorter than before": self.topic_ids,
+            "DeleteRecords: only its retention can empty the routed topic": self.delete_records,
             "OffsetForLeaderEpoch: a log that is cut is noticed only while it is shorter than"
-            " before",
-        )
-        pairs = zip(self, consequences, strict=True)
-        return [f"The cluster has no {missing}." for has, missing in pairs if not has]
-
-
-async def require_features(cluster: Cluster) -> Features:
-    answer = await cluster.nodes.ask_any(ApiVersionRequest())
-    newest = {key: version for key, _, version in answer.api_versions}
-
-    def has(key: int, version: int) -> bool:
-        return bool(newest.get(key, -1) >= version)
-
-    if missing := [name for name, needed in _TRANSACTIONS.items() if not has(*needed)]:
-        raise UserError(
-            f"Kafka at {cluster.kafka.brokers} has no transactions (it lacks {', '.join(missing)}),"
-            " and a worker needs them to count each observation once. See docs/clusters.md."
-        )
-    return Features(has(*_TOPIC_IDS), has(*_DELETE_RECORDS), has(*_EPOCH_ENDS))
+            " before": self.leader_epochs,
+        }
+        return [f"The cluster has no {cost}." for cost, has in costs.items() if not has]

@@ -19,7 +19,8 @@ from stream_app.kafka import connection
 from stream_app.kafka.batches import Piece, unpack
 from stream_app.kafka.brokers import NO_LEADER, Brokers
 from stream_app.kafka.compression import Unreadable
-from stream_app.kafka.epochs import UNKNOWN, FetchedEpochs, find_cut
+from stream_app.kafka.epochs import follows, of_one_epoch
+from stream_app.wire.catalog import NO_LEADER_EPOCH, Seen
 
 PARTITION_FETCH_BYTES = 1 << 20
 FETCH_BYTES = 32 << 20
@@ -36,7 +37,11 @@ class Batch(NamedTuple):
     start: int
     end: int
     lag: int  # offsets that could be read beyond `end`
-    leader_epoch: int = UNKNOWN  # of the record before `end`
+    leader_epoch: int = NO_LEADER_EPOCH  # of all its records
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(self.end, self.leader_epoch)
 
 
 class Fetched(NamedTuple):
@@ -73,7 +78,7 @@ class Fetcher:
         self,
         wanted: Mapping[TopicPartition, int],
         wait_seconds: float,
-        leader_epochs: Mapping[TopicPartition, int],
+        seen: Mapping[TopicPartition, Seen],
     ) -> dict[TopicPartition, Fetched | None]:
         leaders = await self._brokers.by_leader(wanted)
         for tp in leaders.pop(NO_LEADER, ()):
@@ -83,7 +88,7 @@ class Fetcher:
         await asyncio.sleep(free - time.monotonic())
         answers = await asyncio.gather(
             *(
-                self._fetch_from(node, {tp: wanted[tp] for tp in led}, wait_seconds, leader_epochs)
+                self._fetch_from(node, {tp: wanted[tp] for tp in led}, wait_seconds, seen)
                 for node, led in leaders.items()
                 if self._muted_until[node] <= free
             )
@@ -95,7 +100,7 @@ class Fetcher:
         node: int,
         starts: dict[TopicPartition, int],
         wait_seconds: float,
-        leader_epochs: Mapping[TopicPartition, int],
+        seen: Mapping[TopicPartition, Seen],
     ) -> dict[TopicPartition, Fetched | None]:
         found: dict[TopicPartition, Fetched | None] = {}
         for topic, partitions in await self._ask(node, starts, wait_seconds):
@@ -114,17 +119,15 @@ class Fetcher:
                     found[tp] = Fetched(iter(()), max(stable_end - start, 0))
                 else:
                     self.stalls.pop(tp, None)
-                    epochs, known = FetchedEpochs(data), leader_epochs.get(tp, UNKNOWN)
-                    if known == epochs.first or not await self._was_cut(tp, start, known):
+                    epoch = NO_LEADER_EPOCH
+                    if self._brokers.features.leader_epochs:
+                        data, epoch = of_one_epoch(data)
+                    found[tp] = None
+                    if await follows(self._brokers, tp, seen.get(tp, Seen()), start, epoch):
                         pieces = unpack(data, start, aborted or ())
-                        batches = self._batches(tp, start, stable_end, pieces, epochs)
+                        batches = self._batches(tp, start, stable_end, pieces, epoch)
                         found[tp] = Fetched(batches, max(stable_end - start, 0))
-                    else:
-                        found[tp] = None
         return found
-
-    async def _was_cut(self, tp: TopicPartition, offset: int, epoch: int) -> bool:
-        return await find_cut(self._brokers, tp, offset, epoch) is not None
 
     async def _ask(
         self, node: int, starts: dict[TopicPartition, int], wait_seconds: float
@@ -163,12 +166,12 @@ class Fetcher:
         start: int,
         stable_end: int,
         pieces: Iterable[Piece],
-        epochs: FetchedEpochs,
+        epoch: int,
     ) -> Iterator[Batch]:
         """The pieces up to any damage, which the next fetch then tries again."""
         try:
             for records, end in pieces:
-                yield Batch(records, start, end, max(stable_end - end, 0), epochs.before(end))
+                yield Batch(records, start, end, max(stable_end - end, 0), epoch)
                 start = end
         except errors.CorruptRecordException as error:
             self._note_corruption(tp, start, error.args[0])

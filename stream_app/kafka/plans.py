@@ -38,6 +38,6 @@ def worker_plans(kafka: KafkaSettings, can_purge: bool = True) -> list[TopicPlan
         TopicPlan(kafka.estimates, kafka.shards, required=_COMPACTED, advised=busy),
         TopicPlan(kafka.dead_letters, 1, required=_UNCOMPACTED, advised=_ROOMY),
         TopicPlan(kafka.routed, kafka.shards, True, _UNCOMPACTED, busy | retention),
-        TopicPlan(kafka.changelog, kafka.shards, True, _COMPACTED | tombstones, busy),
+        TopicPlan(kafka.changelog, kafka.shards, True, _COMPACTED, busy | tombstones),
         TopicPlan(kafka.catalog, 1, True, _UNCOMPACTED | _UNLIMITED, or_required=_COMPACTED),
     ]

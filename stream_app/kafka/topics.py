@@ -11,13 +11,10 @@ from stream_app.errors import UserError
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.creation import REPLICAS, create_topics
-from stream_app.kafka.plans import TopicPlan, observations_plan, worker_plans
-
-__all__ = ["observations_plan", "worker_plans"]
+from stream_app.kafka.plans import TopicPlan
 
 log = logging.getLogger(__name__)
 
-TOMBSTONE_SECONDS = 7 * 24 * 3600
 # A recovery that takes longer than the changelog keeps a tombstone could miss a deletion.
 LEAST_TOMBSTONE_SECONDS = 3600
 

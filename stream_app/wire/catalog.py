@@ -10,6 +10,15 @@ import msgspec
 
 from stream_app.formats.columns import Fields
 
+NO_LEADER_EPOCH = -1
+
+
+class Seen(NamedTuple):
+    """A log has been read up to `offset`, and the record before that had this leader epoch."""
+
+    offset: int = 0
+    leader_epoch: int = NO_LEADER_EPOCH
+
 
 class Mark(NamedTuple):
     """An offset in a source partition. The epoch changes when its offsets start again."""
@@ -28,11 +37,30 @@ class Bind(msgspec.Struct, tag="bind"):
 
 
 class Resume(msgspec.Struct, tag="resume"):
-    """An operator accepted that the source lost records, or was made anew."""
+    """An operator accepted that a topic lost records, or that the source was made anew."""
 
     topic_id: str
     epoch: str
     floors: dict[int, Mark]
+    cuts: dict[int, Mark] = {}  # from this offset on, a source partition holds other records
+    # The routed offset at which each shard that lost rows goes on. The source is then read again.
+    shards: dict[int, int] = {}
+
+
+class Loss(msgspec.Struct, tag="loss"):
+    """A worker found that a partition lacks what it had seen. None runs until a Resume."""
+
+    resumes: int  # that the worker knew of; after another, this is no news
+    topic: str
+    partition: int
+    seen: Seen
+    message: str
+
+
+class Publish(msgspec.Struct, tag="publish"):
+    """Tells other ids where this one's snapshots go."""
+
+    estimates: str
 
 
 class AddModel(msgspec.Struct, tag="add"):
@@ -48,14 +76,17 @@ class DropModel(msgspec.Struct, tag="drop"):
     generation: int
 
 
-Event = Bind | Resume | AddModel | DropModel
+Event = Bind | Resume | Loss | Publish | AddModel | DropModel
 
 
 class Committed(msgspec.Struct, array_like=True):
-    """The metadata of a committed source offset: how far each model has been routed."""
+    """The metadata of a committed offset. For the source: how far each model has been routed."""
 
     epoch: str
     offsets: dict[int, int]  # by generation
+    seen: Seen = Seen()
+    catalog: Seen = Seen()  # the part of it on which these offsets rest
+    replays: int = 0
 
     @classmethod
     def parse(cls, metadata: str | None) -> "Committed":
@@ -70,7 +101,16 @@ class Catalog:
         self.offset = 0
         self.binding: Bind | None = None
         self.models: dict[int, AddModel] = {}  # the live ones, by generation
-        self._floors: dict[int, Mark] = {}
+        self.estimates: str | None = None
+        self.resumes = 0
+        self.replays = 0  # the resumes that had the source read again
+        self.restarts: dict[int, int] = {}  # by shard: no routed offset below this is read
+        self.losses: dict[tuple[str, int], Seen] = {}  # by topic and partition, since a resume
+        self.complaint = ""  # of the first of those
+        self._first_publish: int | None = None
+        self._floors: dict[int, int] = {}
+        # By partition: its epochs, oldest first, each with the offset from which it holds.
+        self._epochs: dict[int, list[Mark]] = {}
 
     def apply(self, offset: int, event: Event) -> None:
         if isinstance(event, Bind):
@@ -80,26 +120,68 @@ class Catalog:
                 self.models[offset] = event
         elif isinstance(event, DropModel):
             self.models.pop(event.generation, None)
+        elif isinstance(event, Publish):
+            self.estimates, self._first_publish = event.estimates, self._first_publish or offset
+        elif isinstance(event, Loss):
+            if event.resumes == self.resumes:
+                place = event.topic, event.partition
+                self.losses[place] = max(event.seen, self.losses.get(place, Seen()))
+                self.complaint = self.complaint or event.message
         elif self.binding:
-            if event.epoch != self.binding.epoch:
-                self.binding.epoch, self.binding.start, self._floors = event.epoch, {}, {}
-            self.binding.topic_ids[self.binding.topic] = event.topic_id
-            self._floors |= event.floors
+            self._resume(self.binding, event)
 
     def generation(self, name: str) -> int | None:
         return next((g for g, m in self.models.items() if m.definition["name"] == name), None)
 
+    def is_old(self, generation: int) -> bool:
+        """Whether the model was added by a release that did not say where it publishes."""
+        return self._first_publish is None or generation < self._first_publish
+
+    def epochs(self, partition: int) -> list[Mark]:
+        """A record is routed under the last of these that starts at or before it."""
+        return self._epochs.get(partition, [Mark(self.binding.epoch if self.binding else "", 0)])
+
     def floor(self, partition: int) -> Mark:
         """The partition's present epoch, and the offset below which nothing is read."""
-        return self._floors.get(partition, Mark(self.binding.epoch if self.binding else "", 0))
+        return Mark(self.epochs(partition)[-1].epoch, self._floors.get(partition, 0))
 
     def positions(self, partition: int, committed: Committed) -> dict[int, int]:
         """The next offset to route, for each live model."""
-        floor = self.floor(partition)
-        routed = committed.offsets if committed.epoch == floor.epoch else {}
-        positions = {}
+        floor, positions = self.floor(partition), {}
+        routed = committed.offsets if committed.replays == self.replays else {}
         for generation, model in self.models.items():
-            start = model.start.get(partition, floor)
-            first = start.offset if start.epoch == floor.epoch else 0
-            positions[generation] = max(floor.offset, routed.get(generation, first))
+            marks = [Mark(committed.epoch, routed[generation])] if generation in routed else []
+            marks.append(model.start.get(partition, floor))
+            offsets = (self._after_cuts(partition, mark) for mark in marks)
+            positions[generation] = max(floor.offset, next((o for o in offsets if o >= 0), 0))
         return positions
+
+    def seen_in(self, partition: int, committed: Committed) -> Seen:
+        """What a source partition must still hold."""
+        return committed.seen if committed.epoch == self.floor(partition).epoch else Seen()
+
+    def seen_in_routed(self, shard: int, seen: Seen) -> Seen:
+        return seen if seen.offset > self.restarts.get(shard, 0) else Seen()
+
+    def _after_cuts(self, partition: int, mark: Mark) -> int:
+        """The mark's offset, or that of a later cut below it; -1 if it is of another log."""
+        epochs = self.epochs(partition)
+        for place, (epoch, _) in enumerate(epochs):
+            if epoch == mark.epoch:
+                return min([mark.offset, *(later.offset for later in epochs[place + 1 :])])
+        return -1
+
+    def _resume(self, binding: Bind, event: Resume) -> None:
+        if event.epoch != binding.epoch:
+            binding.epoch, binding.start, self._floors, self._epochs = event.epoch, {}, {}, {}
+        binding.topic_ids[binding.topic] = event.topic_id
+        for partition, (epoch, offset) in event.floors.items():
+            if epoch != self.floor(partition).epoch:
+                self._epochs[partition] = [Mark(epoch, 0)]
+            self._floors[partition] = offset
+        for partition, cut in event.cuts.items():
+            self._epochs[partition] = [*self.epochs(partition), cut]
+            self._floors[partition] = min(self.floor(partition).offset, cut.offset)
+        self.restarts |= event.shards
+        self.replays += bool(event.shards)
+        self.resumes, self.losses, self.complaint = self.resumes + 1, {}, ""

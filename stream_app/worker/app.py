@@ -6,6 +6,7 @@ observations --route--> routed topic, by key --apply--> table, changelog and est
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -27,6 +28,43 @@ from stream_app.worker.store import ShardStore, database_options
 _QUEUED_BATCHES = 16
 # How long a worker that leaves may publish what waits. The next owner would do so too.
 _LAST_SNAPSHOTS_SECONDS = 3
+
+
+def declare_app(settings: Settings, data_dir: Path) -> hooks.BatchApp:
+    """The agents and the table. They do nothing until a Worker has given the app its work."""
+    kafka = settings.kafka
+    app = hooks.BatchApp(
+        kafka.id,
+        broker=[f"kafka://{address.strip()}" for address in kafka.brokers.split(",")],
+        store="rocksdb://",
+        datadir=data_dir,
+        tabledir=data_dir,
+        Table=hooks.StateTable,
+        TableManager=hooks.Tables,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        stream_buffer_maxsize=_QUEUED_BATCHES,
+        stream_wait_empty=False,
+    )
+    app.Table("state", partitions=kafka.shards, help="Each curve's state, by <model>/<key>")
+
+    def topic(name: str) -> faust.TopicT:
+        return app.topic(name, schema=hooks.PassThrough(), acks=False)
+
+    @app.agent(topic(kafka.observations), name="route")
+    async def route(stream: faust.StreamT[list[Delivery]]) -> None:
+        """Sends each model's rows to their keys' shards"""
+        async for bundle in stream:
+            await app.route(bundle)
+
+    @app.agent(topic(kafka.routed), name="apply")
+    async def apply(stream: faust.StreamT[list[Delivery]]) -> None:
+        """Takes in a shard's rows for its next checkpoint"""
+        async for bundle in stream:
+            app.apply(bundle)
+
+    return app
 
 
 class Worker:
@@ -57,7 +95,7 @@ class Worker:
             "rebalance_timeout_ms": 20_000,
             "metadata_max_age_ms": 5000,  # how soon added partitions are noticed
         }
-        start_chores(self.context, self._commit)
+        start_chores(self.context, self._commit, self.partitions)
         self.context.spawn(self._watch_faust())
         await self.app.start()
 
@@ -90,49 +128,35 @@ class Worker:
         await self.app.stop()
 
     def _build_app(self, data_dir: Path) -> hooks.BatchApp:
-        app = hooks.BatchApp(
-            self._kafka.id,
-            datadir=data_dir,
-            tabledir=data_dir,
-            Table=hooks.StateTable,
-            TableManager=hooks.Tables,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            table_standby_replicas=0,
-            stream_buffer_maxsize=_QUEUED_BATCHES,
-            stream_wait_empty=False,
-        )
-        context, partitions = self.context, self.partitions
-        app.fail = context.fail
-        app.batches = self._deliveries
-        table = app.Table("state", partitions=self._kafka.shards)
-        self._store = cast(hooks.Store, table.data)
+        app = declare_app(self.settings, data_dir)
+        app.fail, app.batches = self.context.fail, self._deliveries
+        app.route, app.apply = self._route, self._apply
+        app.on_partitions_assigned.connect(self._assign)  # type: ignore[arg-type]
+        self._store = cast(hooks.Store, cast(faust.Table, app.tables["state"]).data)
         self._store.database_options = database_options(self.settings.state.cache_megabytes)
-
-        def topic(name: str) -> faust.TopicT:
-            return app.topic(name, schema=hooks.PassThrough(), acks=False)
-
-        @app.agent(topic(self._kafka.observations), name="route")
-        async def route(stream: faust.StreamT[list[Delivery]]) -> None:
-            async for bundle in stream:
-                if not context.is_leaving:
-                    await routing.route(context, partitions.sources, bundle)
-
-        @app.agent(topic(self._kafka.routed), name="apply")
-        async def apply(stream: faust.StreamT[list[Delivery]]) -> None:
-            async for bundle in stream:
-                for delivery in bundle:
-                    if owner := partitions.owners.get(delivery.tp.partition):
-                        owner.accept(delivery)
-                partitions.make_room()
-
-        @app.on_partitions_assigned.connect  # type: ignore[arg-type]
-        async def assigned(app: faust.App, given: Iterable[tuple[str, int]], **_: Any) -> None:
-            if not context.is_leaving:
-                await partitions.assign({TopicPartition(*tp) for tp in given})
-                self._joined = True
-
         return app
+
+    async def _route(self, bundle: list[Delivery]) -> None:
+        if not self.context.is_leaving:
+            await routing.route(self.context, self.partitions.sources, bundle)
+
+    def _apply(self, bundle: list[Delivery]) -> None:
+        for delivery in bundle:
+            if owner := self.partitions.owners.get(delivery.tp.partition):
+                owner.accept(delivery)
+        self.partitions.make_room()
+
+    async def _assign(self, app: faust.App, given: Iterable[tuple[str, int]], **_: Any) -> None:
+        if not self.context.is_leaving:
+            await self.partitions.assign({TopicPartition(*tp) for tp in given})
+            if not self._joined:
+                self.context.spawn(self._look_for_rivals_again())
+            self._joined = True
+
+    async def _look_for_rivals_again(self) -> None:
+        """Two ids that start together see each other only once they are in their groups."""
+        with suppress(*connection.PASSING):
+            await self.context.refuse_rivals()
 
     def _deliveries(self) -> AsyncIterator[tuple[TopicPartition, list[Delivery]]]:
         def readers() -> Cursors:

@@ -11,6 +11,7 @@ from aiokafka.admin import RecordsToDelete
 from stream_app.kafka import connection
 from stream_app.worker.context import Context
 from stream_app.worker.expiry import next_horizon
+from stream_app.worker.partitions import Partitions
 
 log = logging.getLogger(__name__)
 
@@ -18,20 +19,25 @@ _UPKEEP_SECONDS = 1
 _PURGE_SECONDS = 30
 
 
-def start_chores(context: Context, commit: Callable[[], Awaitable[None]]) -> None:
-    for chore in (_watch_topics(context), _commit_regularly(context, commit), _purge(context)):
-        context.spawn(chore)
+def start_chores(
+    context: Context, commit: Callable[[], Awaitable[None]], partitions: Partitions
+) -> None:
+    context.spawn(_watch_topics(context))
+    context.spawn(_regularly(commit, f'membership of group "{context.settings.kafka.id}"'))
+    context.spawn(_regularly(partitions.look_for_stalls, "a look at the source's offsets"))
+    if context.cluster.features.delete_records:
+        context.spawn(_purge(context))
     if lifetime := context.settings.state.expire_seconds:
         context.spawn(_advance_horizon(context, lifetime))
 
 
-async def _commit_regularly(context: Context, commit: Callable[[], Awaitable[None]]) -> NoReturn:
+async def _regularly(chore: Callable[[], Awaitable[None]], doing: str) -> NoReturn:
     while True:
         await asyncio.sleep(_UPKEEP_SECONDS)
         try:
-            await commit()
+            await chore()
         except connection.PASSING as error:
-            connection.raise_if_refused(error, f'membership of group "{context.settings.kafka.id}"')
+            connection.raise_if_refused(error, doing)
 
 
 async def _watch_topics(context: Context) -> NoReturn:

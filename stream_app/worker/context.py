@@ -18,8 +18,10 @@ from stream_app.formats.limits import MAX_MESSAGE_BYTES
 from stream_app.formats.records import Records
 from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.plans import worker_plans
+from stream_app.kafka.rivals import refuse_rivals
 from stream_app.kafka.schema_registry import SchemaRegistry
-from stream_app.kafka.topics import configuration, ensure_topics, worker_plans
+from stream_app.kafka.topics import configuration, ensure_topics, tombstone_seconds
 from stream_app.wire.catalog import AddModel
 from stream_app.worker.expiry import Horizon
 from stream_app.worker.metrics import Metrics
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 5
 _COMPILING = "Compiling the estimators, which takes up to a minute, once after an install"
+_USUAL_MESSAGE_BYTES = 1_000_000
 _RECORD_OVERHEAD = 4096  # bytes, for a dead letter's headers and framing
 
 
@@ -57,24 +60,32 @@ class Context:
         self._schemas = SchemaRegistry(settings)
         self._heard = -float(_SILENCE_SECONDS)
         self.dead_letter_bytes = 0  # the most that the topic takes of a key and a value
+        self.tombstone_seconds = 0.0  # how long the changelog keeps a deletion
+        self.awaiting_schemas_since: float | None = None
         self.horizon: Horizon | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def prepare(self) -> None:
         """Make or check the topics, and register the configured models."""
         settings, catalog_topic = self.settings, self.catalog_topic
+        cluster, kafka = self.cluster, settings.kafka
+        for doubt in cluster.features.check():
+            log.warning("%s", doubt)
         await catalog_topic.load()
         catalog_topic.check_source()
         catalog_topic.check_models(settings.model)
+        catalog_topic.check_losses()
         if catalog_topic.catalog.binding:  # before a lost topic is quietly made anew
-            catalog_topic.check_identity(
-                await self.cluster.topics(*catalog_topic.binding.topic_ids)
-            )
-        topics = await ensure_topics(self.cluster, worker_plans(settings.kafka))
-        limit = (await configuration(self.cluster, settings.kafka.dead_letters))[
-            "max.message.bytes"
-        ]
-        self.dead_letter_bytes = min(int(limit), MAX_MESSAGE_BYTES) - _RECORD_OVERHEAD
+            topics = await cluster.topics(*catalog_topic.binding.topic_ids)
+            catalog_topic.check_identity(topics)
+            await catalog_topic.check_whole(topics[kafka.observations])
+        for doubt in await self.refuse_rivals():
+            log.warning("%s", doubt)
+        topics = await ensure_topics(cluster, worker_plans(kafka, cluster.features.delete_records))
+        limit = (await configuration(cluster, kafka.dead_letters)).get("max.message.bytes")
+        self.dead_letter_bytes = min(int(limit or _USUAL_MESSAGE_BYTES), MAX_MESSAGE_BYTES)
+        self.dead_letter_bytes -= _RECORD_OVERHEAD
+        self.tombstone_seconds = tombstone_seconds(await configuration(cluster, kafka.changelog))
         await catalog_topic.refresh()
         plan = Plan.of([Model(model) for model in settings.model])
         judged = [(model.settings, fields) for model, fields in plan.judged.items()]
@@ -87,9 +98,14 @@ class Context:
             if model.name not in names:
                 log.info('Model "%s" is not configured here: its curves are kept', model.name)
 
+    async def refuse_rivals(self) -> list[str]:
+        names = [model.name for model in self.settings.model]
+        return await refuse_rivals(self.cluster, self.catalog_topic.catalog, names)
+
     async def refresh_models(self) -> None:
         catalog = self.catalog_topic.catalog
         await self.catalog_topic.refresh()
+        self.catalog_topic.check_losses()
         async with self._refreshing:
             stored, offset = dict(catalog.models), catalog.offset
             if stored.keys() != self.models.keys():
@@ -125,7 +141,9 @@ class Context:
         return time.monotonic() - self._heard < _SILENCE_SECONDS
 
     async def learn_schemas(self, records: Records) -> None:
+        self.awaiting_schemas_since = time.monotonic()
         await self._schemas.learn_patiently(records, self.metrics.schema_registry_failures.inc)
+        self.awaiting_schemas_since = None
 
     def count_accepted(self, rows: Counter[int]) -> None:
         for generation in rows.keys() & self.models.keys():

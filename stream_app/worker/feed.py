@@ -16,6 +16,7 @@ from aiokafka import TopicPartition
 from stream_app.kafka import connection
 from stream_app.kafka.batches import PIECE_BYTES
 from stream_app.kafka.cluster import FETCH_BYTES, Batch, Cluster
+from stream_app.wire.catalog import Seen
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,14 @@ _BUNDLE_BYTES = 256 << 10
 class Cursor:
     """A reader's place in a partition. Fetches run ahead of it; `admit` keeps them in line."""
 
-    def __init__(self, position: int, out_of_range: Callable[[], None]) -> None:
+    def __init__(
+        self, position: int, out_of_range: Callable[[], None], seen: Seen | None = None
+    ) -> None:
         self.position = position
         self.fetched = position
         self.lag = 0  # beyond `fetched`
         self.lap = 0
+        self.seen = seen or Seen()  # the furthest that anyone has fetched, which the log must keep
         self.out_of_range = out_of_range
 
     @property
@@ -125,7 +129,10 @@ async def _fetch(
 ) -> dict[TopicPartition, _Waiting]:
     laps = {tp: cursor.lap for tp, cursor in cursors.items()}
     try:
-        answers = await cluster.fetch_lazily({tp: cursor.fetched for tp, cursor in cursors.items()})
+        answers = await cluster.fetch_lazily(
+            {tp: cursor.fetched for tp, cursor in cursors.items()},
+            seen={tp: cursor.seen for tp, cursor in cursors.items()},
+        )
         # A fetch names its topic only by name. Only a look afterwards proves which one it was.
         if any(fetched and fetched.lag for fetched in answers.values()):
             await check_topics()
@@ -162,4 +169,6 @@ def _next_batches(
                 break
             room[tp.topic] -= len(batch.records.data) or PIECE_BYTES  # that much was passed over
             entry.cursor.fetched, entry.cursor.lag = batch.end, batch.lag
+            if batch.end > batch.start:
+                entry.cursor.seen = max(entry.cursor.seen, batch.seen)
             yield Delivery(tp, entry.cursor, entry.lap, batch)

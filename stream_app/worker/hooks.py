@@ -6,7 +6,7 @@ commits of acknowledged events, and its table recovery.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -46,6 +46,8 @@ class BatchApp(faust.App):
         enable_web = False  # and with it the routes that expose tables
 
     batches: Callable[[], AsyncIterator[tuple[TopicPartition, Any]]]
+    route: Callable[[Any], Awaitable[None]]
+    apply: Callable[[Any], None]
     fail: Callable[[BaseException], None]
     group_options: dict[str, Any]
 

@@ -36,6 +36,7 @@ GAUGES = {
     "drift": (["model", "key"], "Drift score: -log10 of its chance on a steady stream."),
     "drift_alarm": (["model", "key"], "1 while the key's drift alarm is on."),
     "consumer_lag_records": (["partition"], "Records of the source partition not yet routed."),
+    "stalled_seconds": (["cause"], "How long a partition has stood still for this cause."),
     "oldest_unpublished_seconds": ([], "Age of the oldest change that is in no snapshot yet."),
     "pending_bytes": ([], "Memory held by rows that wait for a checkpoint."),
     "journal_bytes": ([], "Size of the rows that are counted, and in no stored state yet."),
@@ -48,6 +49,7 @@ class Status(NamedTuple):
 
     summaries: Iterable[Summary]
     lags: dict[int, int]
+    stalled_seconds: dict[str, float]
     unpublished_seconds: float
     pending_bytes: int
     journal_bytes: int
@@ -134,6 +136,8 @@ class Metrics(Collector):
         yield "shards", ["recovering"], status.recovering_shards
         for partition, lag in sorted(status.lags.items()):
             yield "consumer_lag_records", [str(partition)], lag
+        for cause, seconds in status.stalled_seconds.items():
+            yield "stalled_seconds", [cause], seconds
         by_model: dict[str, list[Summary]] = defaultdict(list, {m: [] for m in self._recent})
         for summary in status.summaries:
             by_model[summary.model].append(summary)

@@ -6,15 +6,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from aiokafka import TopicPartition
 from aiokafka.structs import OffsetAndMetadata
 
 from stream_app.config.settings import MEGABYTE
+from stream_app.kafka.fetcher import Cause
+from stream_app.wire.catalog import Committed
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor
 from stream_app.worker.metrics import Status
 from stream_app.worker.owner import Owner
 from stream_app.worker.source import Source
+from stream_app.worker.stalls import Stalls
 from stream_app.worker.store import ShardStore
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,7 @@ class Partitions:
         self._kafka = context.settings.kafka
         self._open_store = open_store
         self._running: dict[TopicPartition, asyncio.Task[Any]] = {}
+        self._stalls = Stalls(context)
         self.sources: dict[int, Source] = {}
         self.owners: dict[int, Owner] = {}
 
@@ -77,17 +82,30 @@ class Partitions:
             for partition, source in self.sources.items()
             if (offset := source.committable())
         }
-        # These are for tools that show lag. Recovery reads the changelog's progress.
-        for number, shard in self._context.shards.items():
-            routed = TopicPartition(self._kafka.routed, number)
-            offsets[routed] = OffsetAndMetadata(shard.durable, "")
+        # These offsets are for tools that show lag. Recovery reads the changelog's progress.
+        for number, owner in self.owners.items():
+            if owner.shard:
+                metadata = msgspec.json.encode(Committed("", {}, owner.seen)).decode()
+                routed = TopicPartition(self._kafka.routed, number)
+                offsets[routed] = OffsetAndMetadata(owner.shard.durable, metadata)
         return offsets
+
+    async def look_for_stalls(self) -> None:
+        """Log why partitions stand still, and find out how much waits in the source."""
+        self._stalls.tell(self._cursors())
+        cluster, topic = self._context.cluster, self._kafka.observations
+        stalls = cluster.stalls.items()
+        away = {tp for tp, stall in stalls if stall.cause is Cause.BROKER_ERROR}
+        asked = {n: s for n, s in self.sources.items() if TopicPartition(topic, n) not in away}
+        for number, end in (await cluster.offsets(topic, asked, end=True)).items():
+            asked[number].end = end
 
     def status(self) -> Status:
         now, shards = time.time(), self._context.shards.values()
         return Status(
             summaries=(each for shard in shards for each in shard.ledger.summaries.values()),
-            lags={tp.partition: cursor.unread for tp, cursor in self._source_cursors().items()},
+            lags={number: source.lag for number, source in self.sources.items()},
+            stalled_seconds=self._stalls.seconds(self._cursors()),
             unpublished_seconds=now
             - min((s.unpublished_since or now for s in shards), default=now),
             pending_bytes=sum(shard.inbox.size for shard in shards),

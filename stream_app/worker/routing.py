@@ -15,7 +15,7 @@ import numpy as np
 from stream_app.engine.positions import Positions
 from stream_app.engine.router import Routed, Unrouted
 from stream_app.formats.limits import Unusable
-from stream_app.formats.records import VALUE_SIZE, Records
+from stream_app.formats.records import OFFSET, VALUE_SIZE, Records
 from stream_app.worker.context import Context
 from stream_app.worker.feed import Cursor, Delivery
 from stream_app.worker.sender import Outgoing
@@ -33,6 +33,10 @@ class _Part(NamedTuple):
     records: Records
     end: int  # the offset that follows it
 
+    @property
+    def epoch(self) -> str:
+        return self.positions.epoch_at(self.records.offset(0) if self.records.size else self.end)
+
 
 async def route(
     context: Context, sources: Mapping[int, Source], deliveries: Sequence[Delivery]
@@ -42,7 +46,7 @@ async def route(
         source, batch = sources.get(delivery.tp.partition), delivery.batch
         if source and source.positions and source.cursor and delivery.admit(source.cursor):
             source.cursor.position = batch.end
-            parts = _cut(batch.records, batch.end)
+            parts = _split(batch.records, batch.end, source.positions.cuts)
             batches.append([_Part(source, source.cursor, source.positions, *p) for p in parts])
     for together in zip_longest(*batches):
         await _route_together(context, [part for part in together if part])
@@ -58,7 +62,7 @@ async def _route_together(context: Context, parts: list[_Part]) -> None:
     if not (parts := [part for part in parts if part.cursor is part.source.cursor]):
         return
     unrouted = [
-        Unrouted(part.records, part.source.partition, part.positions.epoch, part.positions.unseen)
+        Unrouted(part.records, part.source.partition, part.epoch, part.positions.unseen)
         for part in parts
     ]
     routed = context.router.route(unrouted, time.time())
@@ -113,11 +117,13 @@ def _dead_letter(
     return Outgoing(kafka.dead_letters, value, key, None, encoded + records.headers(record))
 
 
-def _cut(records: Records, end: int) -> list[tuple[Records, int]]:
+def _split(records: Records, end: int, at_offsets: list[int]) -> list[tuple[Records, int]]:
     """The records in parts, each with the offset that follows it."""
-    if len(records.data) <= _PART_BYTES and records.size <= _MAX_PART_RECORDS:
+    if len(records.data) <= _PART_BYTES and records.size <= _MAX_PART_RECORDS and not at_offsets:
         return [(records, end)]
     weights = records.index[VALUE_SIZE].clip(_PART_BYTES // _MAX_PART_RECORDS)
-    cuts = (np.flatnonzero(np.diff(np.cumsum(weights) // _PART_BYTES)) + 1).tolist()
+    by_size = (np.flatnonzero(np.diff(np.cumsum(weights) // _PART_BYTES)) + 1).tolist()
+    asked = records.index[OFFSET].searchsorted(at_offsets).tolist()
+    cuts = sorted({*by_size, *asked} - {0, records.size})
     spans = zip([0, *cuts], [*cuts, records.size], [*map(records.offset, cuts), end], strict=True)
     return [(records.part(start, stop), following) for start, stop, following in spans]

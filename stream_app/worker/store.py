@@ -14,8 +14,8 @@ import rocksdict
 
 from stream_app.config.settings import MEGABYTE
 from stream_app.errors import UserError
-from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.wire import stored
+from stream_app.wire.catalog import NO_LEADER_EPOCH, Seen
 from stream_app.wire.stored import (
     PAGE_MARK,
     PROGRESS_KEY,
@@ -39,6 +39,7 @@ class _Mark(msgspec.Struct):
     topic_id: str
     offset: int
     written: float
+    leader_epoch: int = NO_LEADER_EPOCH
 
 
 def database_options(cache_megabytes: int) -> rocksdict.Options:
@@ -70,19 +71,19 @@ class ShardStore:
         # The changelog is the log: a crash loses only the latest writes, with their mark.
         self._unlogged = rocksdict.WriteOptions()
         self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
-        self.offset = 0  # of the next changelog record
+        self.seen = Seen()  # of the changelog
 
-    def open(self, changelog_end: int) -> None:
+    def open(self, tombstone_seconds: float) -> None:
+        """A copy that is not well within `tombstone_seconds` may have missed a deletion."""
         with self._database() as database:
             raw = database.get(_MARK_KEY)
         mark = msgspec.msgpack.decode(raw, type=_Mark) if raw else None
         if (
             mark
             and mark.topic_id == self._changelog_id
-            and mark.offset <= changelog_end
-            and time.time() - mark.written < TOMBSTONE_SECONDS / 2
+            and time.time() - mark.written < tombstone_seconds / 2
         ):
-            self.offset = mark.offset
+            self.seen = Seen(mark.offset, mark.leader_epoch)
         else:
             self.wipe()
 
@@ -93,7 +94,7 @@ class ShardStore:
     def wipe(self) -> None:
         self.close()
         shutil.rmtree(self._path, ignore_errors=True)
-        self.offset = 0
+        self.seen = Seen()
 
     def read(self, key: bytes) -> bytes | None:
         with self._database() as database:
@@ -110,18 +111,19 @@ class ShardStore:
     def pages(self) -> list[tuple[bytes, bytes]]:
         return self._marked(PAGE_MARK)
 
-    def write(self, entries: Iterable[Entry], offset: int) -> None:
-        """Apply committed changelog records, which end just before `offset`."""
+    def write(self, entries: Iterable[Entry], seen: Seen) -> None:
+        """Apply committed changelog records, which end just before `seen.offset`."""
         batch = rocksdict.WriteBatch(raw_mode=True)
         for key, value in stored.indexed(entries):
             if value is None:
                 batch.delete(key)
             else:
                 batch.put(key, value)
-        batch.put(_MARK_KEY, msgspec.msgpack.encode(_Mark(self._changelog_id, offset, time.time())))
+        mark = _Mark(self._changelog_id, seen.offset, time.time(), seen.leader_epoch)
+        batch.put(_MARK_KEY, msgspec.msgpack.encode(mark))
         with self._database() as database:
             database.write(batch, self._unlogged)
-        self.offset = offset
+        self.seen = seen
 
     def _marked(self, mark: bytes) -> list[tuple[bytes, bytes]]:
         found = []

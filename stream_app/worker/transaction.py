@@ -25,7 +25,7 @@ async def take_over(kafka: KafkaSettings, shard: int) -> AIOKafkaProducer:
     async with asyncio.timeout(_PATIENCE_SECONDS):
         return await connection.start_producer(
             kafka,
-            transactional_id=f"{kafka.id}-shard-{shard}",
+            transactional_id=kafka.transactional_id(shard),
             transaction_timeout_ms=_TRANSACTION_SECONDS * 1000,
         )
 
@@ -57,16 +57,20 @@ class Transaction:
                 else:
                     await self._send_output(getattr(self._kafka, topic), key, value)
 
-    async def commit(self) -> int:
-        """Returns the changelog offset that follows the checkpoint."""
+    async def flush(self) -> int:
+        """Wait until Kafka has every write. Returns the changelog offset that follows them."""
         last = self._sent[-1]
         with self._plain_failures():
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 for topic in list(self._batches):
                     await self._send_batch(topic)
                 await connection.acknowledged(self._sent)
-                await self._producer.commit_transaction()
         return int(last.result().offset) + 1
+
+    async def commit(self) -> None:
+        with self._plain_failures():
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._producer.commit_transaction()
 
     @contextmanager
     def _plain_failures(self) -> Iterator[None]:

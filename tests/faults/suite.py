@@ -10,7 +10,6 @@ import numpy as np
 from stream_app.config import model_settings
 from stream_app.engine import check_models
 from stream_app.engine.warm_up import warm_up
-from stream_app.kafka.topics import TOMBSTONE_SECONDS
 from stream_app.local_broker import LocalBroker
 from tests.faults import load as traffic
 from tests.faults.faults import SESSION_SECONDS, Faults
@@ -20,7 +19,6 @@ SHARDS = 6
 EAGER_CLEANER = {"log.cleaner.backoff.ms": 500}
 EAGER_CHANGELOG = {
     "cleanup.policy": "compact",
-    "delete.retention.ms": str(TOMBSTONE_SECONDS * 1000),
     "max.message.bytes": str(8 << 20),
     "segment.ms": "2000",
     "min.cleanable.dirty.ratio": "0.01",

@@ -100,8 +100,23 @@ def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second,
         worker.wait_until_ready()
 
 
-def test_a_broker_that_is_down_still_gets_its_replica(pair, second, tmp_path):
-    second.kill()
+def test_a_partition_that_cannot_be_read_is_named(first, second, tmp_path):
+    with Deployment(first.address, tmp_path, [MODEL], partitions=0) as deployment:
+        source = deployment.topics["observations"]
+        topic = NewTopic(source, 1, replica_assignment=[[2]])
+        deployment.admin.create_topics([topic])[source].result()
+        worker = deployment.start_worker().wait_until_ready()
+        second.stop()
+        line = f'Partition 0 of "{source}" has stood at offset 0'
+        eventually(lambda: line in worker.log.read_text(), worker.log.read_text)
+        assert "it has no leader" in worker.log.read_text()
+        assert worker.metric("livecurve_stalled_seconds", cause="broker_error") > 0
+
+
+def test_a_broker_that_is_down_still_gets_its_replica(pair, tmp_path):
+    if not pair[1].log.exists():
+        pair[1].start()  # the controller must have heard of it
+    pair[1].kill()
     with Deployment(pair[0].address, tmp_path, [MODEL], partitions=0) as deployment:
         kafka, admin = load_settings(deployment.config).kafka, deployment.admin
         eventually(lambda: len(admin.list_topics().brokers) == 1, "the broker to be missed")

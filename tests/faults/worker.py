@@ -57,7 +57,7 @@ def write_rocksdb_before_committing():
 
     async def store_first(self):
         store = stores[asyncio.current_task()]
-        store.write(self.entries, store.offset)
+        store.write(self.entries, store.seen)
         store._table.open(store._shard).flush()
         return await commit(self)
 

@@ -55,7 +55,7 @@ def test_the_observation_schema_agrees_with_the_decoder(value, sound):
 
 
 def test_the_manual_lists_each_metric_with_its_type_labels_and_meaning():
-    metrics = Metrics(["m"], 1, lambda: Status([], {}, 0, 0, 0, 0))
+    metrics = Metrics(["m"], 1, lambda: Status([], {}, {}, 0, 0, 0, 0, 0))
     labels = {f"livecurve_{name}": names for name, (names, _) in GAUGES.items()}
     labels |= {m._name: m._labelnames for m in vars(metrics).values() if hasattr(m, "_labelnames")}
     expected = {

@@ -44,7 +44,7 @@ def test_a_lagging_partition_is_fetched_at_once_unless_it_did_not_answer(
     busy, lagging, sleeps = Cursor(0, None), Cursor(0, None), []
     lagging.lag, sleep = 100, asyncio.sleep
 
-    async def fetch(wanted):
+    async def fetch(wanted, seen):
         return {
             BUSY: Fetched(iter([Batch(Records(b"?", None), wanted[BUSY], wanted[BUSY] + 1, 0)]), 1)
         }
@@ -76,7 +76,7 @@ def test_a_backlog_is_inflated_as_it_is_taken_and_holds_up_no_other_topic():
             inflated.append(tp)
             yield Batch(half, offset, offset + 1, 9)
 
-    async def fetch(wanted):
+    async def fetch(wanted, seen):
         asked.extend(wanted)
         return {tp: Fetched(batches(tp, start), 9) for tp, start in wanted.items()}
 

@@ -1,0 +1,57 @@
+"""A worker that can read nothing shows what waits, and why."""
+
+from tests.kafka.harness import eventually
+from tests.kafka.quotas import set_quota
+from tests.schema_registry import StandInRegistry, framed, record
+
+MODEL = {"name": "m", "estimator": "density", "x": "x", "c": 0.3, "at": [0.5]}
+ROW = ("k", {"x": 0.5})
+
+
+def shows(worker, cause, lag):
+    def found():
+        stalled = worker.metric("livecurve_stalled_seconds", cause=cause)
+        return worker.metric("livecurve_consumer_lag_records"), stalled > 0
+
+    eventually(lambda: found() == (lag, lag > 0), found)
+
+
+def test_lag_counts_behind_an_open_transaction_and_in_a_registry_outage(deploy):
+    with StandInRegistry() as registry:
+        deployment = deploy([MODEL], partitions=1, registry={"url": registry.url})
+        worker = deployment.start_worker()
+        upstream = deployment.producer(**{"transactional.id": f"upstream-of-{deployment.id}"})
+        upstream.init_transactions()
+        upstream.begin_transaction()
+        upstream.produce(deployment.topics["observations"], b'{"x": 0.5}', b"k")
+        upstream.flush()
+        deployment.produce([ROW] * 99)
+        shows(worker, "open_transaction", 100)
+        eventually(lambda: "is open from offset 0" in worker.log.read_text(), worker.log.read_text)
+        upstream.commit_transaction()
+        shows(worker, "open_transaction", 0)
+
+        registry.add(1, schema := record("Reading", x="double"))
+        registry.fault = (503, "")
+        for waiting in range(50, 200, 50):
+            deployment.produce([("k", framed(1, schema, ROW[1]))] * 50)
+            shows(worker, "schema_registry", waiting)
+        registry.fault = None
+        deployment.wait_for_counts({("m", "k"): 250})
+        shows(worker, "schema_registry", 0)
+
+
+def test_a_worker_that_a_quota_holds_back_stays_ready(deploy):
+    deployment = deploy([MODEL], partitions=1)
+    worker = deployment.start_worker().wait_until_ready()
+    set_quota(deployment.broker, deployment.id, consumer_byte_rate=10_000)
+    deployment.produce([("k", {"x": 0.5, "filler": "-" * 1000})] * 300, **{"batch.size": 200_000})
+    probes = []
+
+    def held_for_longer_than_readiness_allows():
+        probes.append(worker.get("/readyz")[0])
+        return worker.metric("livecurve_stalled_seconds", cause="quota") > 6
+
+    eventually(held_for_longer_than_readiness_allows, worker.log.read_text)
+    assert set(probes) == {200}
+    assert worker.metric("livecurve_consumer_lag_records") > 0

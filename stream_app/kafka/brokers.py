@@ -51,6 +51,8 @@ class Brokers:
                     yield answer
             if answered:
                 return
+            if isinstance(failure, errors.NodeNotReadyError):
+                break
         raise failure
 
     async def ask_any(self, request: Request) -> Any:

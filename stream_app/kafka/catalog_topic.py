@@ -3,10 +3,10 @@
 import asyncio
 import json
 import secrets
+import time
 
 import msgspec
 from aiokafka import TopicPartition, errors
-from aiokafka.structs import OffsetAndMetadata
 
 from stream_app.config import KafkaSettings, ModelSettings
 from stream_app.errors import UserError
@@ -134,17 +134,19 @@ class CatalogTopic:
     async def committed(self, partitions: list[int], topic: str = "") -> dict[int, Committed]:
         """The group's commits in the source, or in `topic`. Waits for a coordinator that loads."""
         tps = [TopicPartition(topic or self._kafka.observations, number) for number in partitions]
-        found: dict[TopicPartition, OffsetAndMetadata] = {}
-        async with asyncio.timeout(connection.REQUEST_SECONDS):
-            # aiokafka overlooks an error for the whole request, and returns nothing.
-            while not found.keys() >= set(tps):
-                try:
-                    admin = self.cluster.admin
-                    found = await admin.list_consumer_group_offsets(self._kafka.id, None, tps)
-                except errors.KafkaError as error:
-                    connection.raise_if_refused(error, f'a look at group "{self._kafka.id}"')
-                await asyncio.sleep(0 if found else 0.2)
-        return {tp.partition: Committed.parse(found[tp].metadata) for tp in tps}
+        group, patience = self._kafka.id, time.monotonic() + connection.REQUEST_SECONDS
+        while tps:
+            try:
+                found = await self.cluster.admin.list_consumer_group_offsets(group, None, tps)
+                if not found.keys() >= set(tps):  # aiokafka overlooks an error for the request
+                    raise errors.GroupCoordinatorNotAvailableError(group)
+                return {tp.partition: Committed.parse(found[tp].metadata) for tp in tps}
+            except errors.KafkaError as error:
+                connection.raise_if_refused(error, f'a look at group "{group}"')
+                if time.monotonic() > patience:
+                    raise
+            await asyncio.sleep(0.2)
+        return {}
 
     async def report_loss(self, topic: str, partition: int, seen: Seen, message: str) -> None:
         """Stop every worker of the id, this one by raising, unless that was accepted meanwhile."""

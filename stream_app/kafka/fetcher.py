@@ -64,6 +64,11 @@ class Stall(NamedTuple):
     detail: str
     offset: int
     since: float  # by time.monotonic
+    until: float  # at least: a partition that is not being fetched may have come free
+
+    @property
+    def seconds(self) -> float:
+        return min(time.monotonic(), self.until) - self.since
 
 
 class Fetcher:
@@ -103,7 +108,9 @@ class Fetcher:
         seen: Mapping[TopicPartition, Seen],
     ) -> dict[TopicPartition, Fetched | None]:
         found: dict[TopicPartition, Fetched | None] = {}
-        for topic, partitions in await self._ask(node, starts, wait_seconds):
+        topics = await self._ask(node, starts, wait_seconds)
+        has_records = any(answer[-1] for _, partitions in topics for answer in partitions)
+        for topic, partitions in topics:
             for partition, code, end, stable_end, _, aborted, *_, data in partitions:
                 tp = TopicPartition(topic, partition)
                 start = starts[tp]
@@ -115,7 +122,7 @@ class Fetcher:
                     name = type(self._brokers.note_error(tp, code)).__name__
                     self._note_stall(tp, start, Cause.BROKER_ERROR, f"broker {node} answers {name}")
                 elif not data:
-                    self._note_nothing(tp, start, stable_end, end)
+                    self._note_nothing(tp, start, stable_end, end, has_records)
                     found[tp] = Fetched(iter(()), max(stable_end - start, 0))
                 else:
                     self.stalls.pop(tp, None)
@@ -157,7 +164,7 @@ class Fetcher:
                 return list(answer.topics)
             cause, detail = Cause.QUOTA, f"broker {node} holds fetches back for a quota"
         for tp, start in starts.items():
-            self._note_stall(tp, start, cause, detail)
+            self._note_stall(tp, start, cause, detail, self._muted_until[node])
         return []
 
     def _batches(
@@ -182,24 +189,29 @@ class Fetcher:
                 " up to its end and run `livecurve resume`."
             ) from None
 
-    def _note_nothing(self, tp: TopicPartition, start: int, stable_end: int, end: int) -> None:
-        """An answer with no records. `end` is the high watermark."""
+    def _note_nothing(
+        self, tp: TopicPartition, start: int, stable_end: int, end: int, others_had: bool
+    ) -> None:
+        """An answer with no records for this partition. `end` is the high watermark."""
         if start < stable_end:
             self._maybe_remote.add(tp)
+        else:
+            self._maybe_remote.discard(tp)
+        if start < stable_end and not others_had:  # which may just have filled the answer
             detail = "the broker has records but sends none, as when tiered storage is slow"
             self._note_stall(tp, start, Cause.BROKER_ERROR, detail)
-            return
-        self._maybe_remote.discard(tp)
-        if start < end:
+        elif stable_end <= start < end:
             detail = f"a producer's transaction is open from offset {stable_end}"
             self._note_stall(tp, start, Cause.OPEN_TRANSACTION, detail)
         else:
             self.stalls.pop(tp, None)
 
-    def _note_stall(self, tp: TopicPartition, offset: int, cause: Cause, detail: str) -> None:
-        known = self.stalls.get(tp)
-        since = known.since if known and known.offset == offset else time.monotonic()
-        self.stalls[tp] = Stall(cause, detail, offset, since)
+    def _note_stall(
+        self, tp: TopicPartition, offset: int, cause: Cause, detail: str, until: float = 0
+    ) -> None:
+        known, now = self.stalls.get(tp), time.monotonic()
+        since = known.since if known and known.offset == offset else now
+        self.stalls[tp] = Stall(cause, detail, offset, since, max(now, until))
 
     def _note_corruption(self, tp: TopicPartition, start: int, cause: str) -> None:
         """Once may be the network's doing. Again and again is the broker's disk."""

@@ -10,11 +10,10 @@ from contextlib import suppress
 from aiokafka import TopicPartition, errors
 
 from stream_app.errors import UserError
+from stream_app.kafka import connection
 from stream_app.kafka.catalog_topic import CatalogTopic
 from stream_app.kafka.cluster import Cluster
 from stream_app.wire.catalog import Catalog
-
-_HIDDEN = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
 
 
 async def refuse_rivals(cluster: Cluster, ours: Catalog, models: Collection[str]) -> list[str]:
@@ -56,8 +55,8 @@ async def _running_ids(cluster: Cluster) -> dict[str, Catalog]:
     for name in sorted({topic.removesuffix("-models") for topic in topics} - {cluster.kafka.id}):
         other = cluster.kafka.model_copy(update={"id": name})
         if {other.catalog, other.routed, other.changelog} <= topics:
-            # A UserError is that id's own trouble, such as a newer release.
-            with suppress(*_HIDDEN, UserError):
+            # That id's troubles, such as a catalog of a newer release, must not stop this one.
+            with suppress(*connection.PASSING, UserError):
                 if await has_members(cluster, name):
                     await (catalog_topic := CatalogTopic(cluster, other)).refresh()
                     found[name] = catalog_topic.catalog
@@ -66,7 +65,7 @@ async def _running_ids(cluster: Cluster) -> dict[str, Catalog]:
 
 async def _has_snapshots(cluster: Cluster, model: str) -> bool:
     name, prefix = cluster.kafka.estimates, f"{model}/".encode()
-    with suppress(*_HIDDEN):
+    with suppress(errors.TopicAuthorizationFailedError):
         for topic in (await cluster.topics(name)).values():
             for partition, first in (await cluster.offsets(name, topic.leaders, end=False)).items():
                 async for records, *_ in cluster.read_settled(

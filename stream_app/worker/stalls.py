@@ -27,21 +27,21 @@ class Stalls:
         """The age of the oldest stall, by cause."""
         now = time.monotonic()
         ages = dict.fromkeys(map(str, Cause), 0.0)
-        ages |= {str(stall.cause): now - stall.since for _, stall in self._youngest_first(cursors)}
+        ages |= {str(stall.cause): stall.seconds for _, stall in self._youngest_first(cursors)}
         return ages | {_REGISTRY: now - (self._context.awaiting_schemas_since or now)}
 
     def tell(self, cursors: Mapping[TopicPartition, Cursor]) -> None:
         now = time.monotonic()
-        for tp, (cause, detail, offset, since) in reversed(self._youngest_first(cursors)):
-            is_news = now - self._told.get(cause, -math.inf) > _REPEAT_SECONDS
-            if is_news and now - since > _WORTH_A_LINE_SECONDS:
-                self._told[cause] = now
+        for tp, stall in reversed(self._youngest_first(cursors)):
+            is_news = now - self._told.get(stall.cause, -math.inf) > _REPEAT_SECONDS
+            if is_news and stall.seconds > _WORTH_A_LINE_SECONDS:
+                self._told[stall.cause] = now
                 line = 'Partition %d of "%s" has stood at offset %d for %d seconds: %s'
-                log.warning(line, tp.partition, tp.topic, offset, now - since, detail)
+                log.warning(line, tp.partition, tp.topic, stall.offset, stall.seconds, stall.detail)
 
     def _youngest_first(
         self, cursors: Mapping[TopicPartition, Cursor]
     ) -> list[tuple[TopicPartition, Stall]]:
         stalls = self._context.cluster.stalls.items()
         ours = [(tp, s) for tp, s in stalls if tp in cursors and cursors[tp].fetched == s.offset]
-        return sorted(ours, key=lambda pair: -pair[1].since)
+        return sorted(ours, key=lambda pair: pair[1].seconds)

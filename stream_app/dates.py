@@ -32,7 +32,19 @@ LIKE_A_DAY = r"^(\w{1,9}[-/. ]\w{1,9},?[-/. ][0-9]{4}|[0-9]{4}[-/][0-9]{1,2}[-/]
 DAY_AND_CLOCK = r"^(?P<day>.+?)(?: (?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
 
 _CLOCK = re.compile(r"(?i)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.([0-9]+))?)? *([ap]m)?")
-_NO_MARK = re.compile(r"[^-/.,]")
+_MONTHS = {f"{date(2000, m, 1):{code}}".lower(): m for m in range(1, 13) for code in ("%b", "%B")}
+# DAYS as `strptime` reads them. It is slow to fail, and slower to change between over 5 patterns.
+_DAY_PARTS = {
+    "%d": "(?P<day>[0-9]{1,2}| [1-9])",
+    "%m": "(?P<month>[0-9]{1,2})",
+    "%B": "(?P<month>[A-Za-z]{3,9})",
+    "%Y": "(?P<year>[0-9]{4})",
+    " ": r"\s+",
+    ".": r"\.",
+}
+_DAY_EXPRESSIONS = {
+    day: re.compile(re.sub("%.|[ .]", lambda part: _DAY_PARTS[part[0]], day)) for day in DAYS
+}
 _LONGEST = 100  # characters
 # Codes of C's and Rust's `strftime` that Python's `strptime` lacks.
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%T": "%H:%M:%S", "%R": "%H:%M"}
@@ -53,10 +65,13 @@ def readings(text: str) -> dict[datetime, str]:
 @lru_cache(maxsize=4096)
 def days(text: str) -> dict[str, date]:
     """The day under each spelling that reads it."""
-    # `strptime` is slow to fail, and slower still to change between over five patterns.
-    marks = _NO_MARK.sub("", text)
-    alike = (spelling for spelling in DAYS if _NO_MARK.sub("", spelling) == marks)
-    return {spelling: day for spelling in alike if (day := read_day(text, spelling))}
+    found = {}
+    for spelling, expression in _DAY_EXPRESSIONS.items():
+        if parts := expression.fullmatch(text):
+            with suppress(ValueError):
+                month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
+                found[spelling] = date(int(parts["year"]), month, int(parts["day"]))
+    return found
 
 
 def read(text: str, pattern: str) -> datetime | None:

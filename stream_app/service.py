@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 # Together within the 30 seconds that Kubernetes and Docker are commonly told to wait.
 DRAIN_SECONDS = 15
 LEAVE_SECONDS = 5
+# One record can hold two million arrays. At Python's 700, collections take five times as long as
+# its decoding does, and no other thread runs meanwhile.
+_YOUNG_OBJECTS = 10_000
 
 
 def run_worker(settings: Settings) -> None:
@@ -52,6 +55,7 @@ async def _serve(settings: Settings, data_dir: Path, clients: int) -> None:
                 url,
             )
             gc.freeze()  # start-up's objects are here to stay
+            gc.set_threshold(_YOUNG_OBJECTS)
             try:
                 await _run_until_signal(worker, url)
             finally:

@@ -18,6 +18,7 @@ from stream_app.display.text import counted, key_label, printable
 from stream_app.engine import Curve, Model, Plan, Skip, fields_of
 from stream_app.engine.keys import seem_unique
 from stream_app.engine.router import Router
+from stream_app.engine.sizes import largest_records
 from stream_app.errors import UserError
 from stream_app.files.json_lines import field_paths
 from stream_app.files.table import list_fields
@@ -89,7 +90,7 @@ async def _check_deployment(
 ) -> tuple[dict[str, Topic], Catalog]:
     """Refuse what a worker would refuse as it starts."""
     doubts = cluster.features.check() + await require_rights(cluster)
-    plans = worker_plans(settings.kafka, cluster.features.delete_records)
+    plans = worker_plans(settings.kafka, cluster.features.delete_records, largest_records(settings))
     topics = await cluster.topics(*(plan.name for plan in plans))
     for doubt in doubts + await check_topics(cluster, plans, topics):
         say("note", doubt)

@@ -1,5 +1,6 @@
 """The topics of one deployment, and the settings that each needs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stream_app.config import KafkaSettings
@@ -22,22 +23,28 @@ class TopicPlan:
     required: dict[str, str] = field(default_factory=dict)  # data is lost without these
     advised: dict[str, str] = field(default_factory=dict)
     or_required: dict[str, str] = field(default_factory=dict)  # serve as well as `required`
+    largest: tuple[int, str] | None = None  # the most bytes written at once, and what they hold
 
 
 def observations_plan(kafka: KafkaSettings) -> TopicPlan:
     return TopicPlan(kafka.observations, kafka.shards, advised=_ROOMY)
 
 
-def worker_plans(kafka: KafkaSettings, can_purge: bool = True) -> list[TopicPlan]:
+def worker_plans(
+    kafka: KafkaSettings,
+    can_purge: bool = True,
+    largest: Mapping[str, tuple[int, str]] | None = None,
+) -> list[TopicPlan]:
     busy = _ROOMY | _SMALL_SEGMENTS
     retention = _UNLIMITED if can_purge else _UNLIMITED | {"retention.ms": _WEEK_MS}
     tombstones = {"delete.retention.ms": _WEEK_MS}
-    return [
+    plans = [
         # Compaction would take observations away before they are read, and nobody would know.
         replace(observations_plan(kafka), required={} if kafka.allow_compacted else _UNCOMPACTED),
         TopicPlan(kafka.estimates, kafka.shards, required=_COMPACTED, advised=busy),
         TopicPlan(kafka.dead_letters, 1, required=_UNCOMPACTED, advised=_ROOMY),
         TopicPlan(kafka.routed, kafka.shards, True, _UNCOMPACTED, busy | retention),
         TopicPlan(kafka.changelog, kafka.shards, True, _COMPACTED, busy | tombstones),
-        TopicPlan(kafka.catalog, 1, True, _UNCOMPACTED | _UNLIMITED, or_required=_COMPACTED),
+        TopicPlan(kafka.catalog, 1, True, _UNCOMPACTED | _UNLIMITED, _ROOMY, _COMPACTED),
     ]
+    return [replace(plan, largest=(largest or {}).get(plan.name)) for plan in plans]

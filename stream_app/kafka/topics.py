@@ -8,6 +8,7 @@ from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.protocol.admin import DescribeConfigsRequest
 
 from stream_app.errors import UserError
+from stream_app.formats.limits import MAX_MESSAGE_BYTES
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster, Topic
 from stream_app.kafka.creation import REPLICAS, create_topics
@@ -101,6 +102,8 @@ def _check_settings(cluster: Cluster, plan: TopicPlan, actual: dict[str, str]) -
             raise refusal(setting, f"{setting}={expected}")
     if plan.name == kafka.changelog and tombstone_seconds(actual) < LEAST_TOMBSTONE_SECONDS:
         raise refusal("delete.retention.ms", f"at least {LEAST_TOMBSTONE_SECONDS * 1000}")
+    if plan.largest and int(actual.get("max.message.bytes", MAX_MESSAGE_BYTES)) < plan.largest[0]:
+        raise refusal("max.message.bytes", "at least {} for {}".format(*plan.largest))
     limits = [
         name for name in ("retention.ms", "retention.bytes") if actual.get(name, "-1") != "-1"
     ]

@@ -118,7 +118,7 @@ class Peers:
                 await asyncio.sleep(max(self._rested_at - time.monotonic(), 0))
                 started = time.monotonic()
                 try:
-                    return questions.answer(self._worker, question, shards)
+                    return await questions.answer(self._worker, question, shards)
                 finally:
                     self._rested_at = 2 * time.monotonic() - started
         finally:

@@ -6,6 +6,7 @@ An answer never involves a third worker, so a request is forwarded at most once.
 import heapq
 from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -32,7 +33,7 @@ class Answer(msgspec.Struct):
 
 
 class AskTotals(msgspec.Struct, tag=True):
-    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
+    async def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         found: dict[int, Totals] = defaultdict(Totals)
         for ledger in shards.values():
             for summary in ledger.summaries.values():
@@ -56,7 +57,7 @@ class AskKeys(msgspec.Struct, tag=True):
         value = None if self.order == "key" else getattr(entry, self.order)
         return (1.0 if value is None else -float(value)), entry.key
 
-    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
+    async def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         generation, search = model_named(worker, self.model).generation, self.search.casefold()
         matches = [
             summary
@@ -76,14 +77,17 @@ class AskCurve(msgspec.Struct, tag=True):
     key: str
     at: list[list[float]] | None
 
-    def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
+    async def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         model, [(number, ledger)] = model_named(worker, self.model), shards.items()
         try:
             curve = ledger.curve(model, self.key)
         except (DamagedStore, UserError) as error:
             raise Refusal(503, f"The curve in shard {number} cannot be read: {error}") from None
+        if curve is None:
+            return Answer([number])
         try:
-            return Answer([number], snapshot=curve.snapshot(self.at) if curve else None)
+            snapshot = await worker.context.answering.run(partial(curve.snapshot, self.at))
+            return Answer([number], snapshot=snapshot)
         except ValueError as error:
             raise Refusal(400, f"at: {error}.") from None
 
@@ -91,10 +95,10 @@ class AskCurve(msgspec.Struct, tag=True):
 Question = AskTotals | AskKeys | AskCurve
 
 
-def answer(worker: Worker, question: Question, numbers: list[int]) -> Answer:
+async def answer(worker: Worker, question: Question, numbers: list[int]) -> Answer:
     """Answer for those of the shards that are here and have recovered."""
     shards = {n: shard.ledger for n in numbers if (shard := worker.context.shards.get(n))}
-    return question.answer(worker, shards) if shards else Answer([])
+    return await question.answer(worker, shards) if shards else Answer([])
 
 
 def model_named(worker: Worker, name: str) -> Model:

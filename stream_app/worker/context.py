@@ -12,6 +12,7 @@ from stream_app.config import Settings, model_settings
 from stream_app.engine import Model, Plan
 from stream_app.engine.router import Router
 from stream_app.engine.shard import Expiry, Shard
+from stream_app.engine.sizes import largest_records
 from stream_app.engine.warm_up import warm_up
 from stream_app.errors import UserError
 from stream_app.formats.limits import MAX_MESSAGE_BYTES
@@ -28,6 +29,7 @@ from stream_app.worker.metrics import Metrics
 from stream_app.worker.notices import Notices
 from stream_app.worker.pacer import Pacer
 from stream_app.worker.sender import Sender
+from stream_app.worker.threads import SideThread
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,7 @@ class Context:
         self._refreshing = asyncio.Lock()
         self.configured: list[int] = []  # the generations that this worker routes
         self.router = Router(Plan({}), settings.kafka.shards)
+        self.decoding, self.answering = SideThread("decoding"), SideThread("answering")
         self._schemas = SchemaRegistry(settings)
         self._heard = -float(_SILENCE_SECONDS)
         self.dead_letter_bytes = 0  # the most that the topic takes of a key and a value
@@ -81,7 +84,8 @@ class Context:
             await catalog_topic.check_whole(topics[kafka.observations])
         for doubt in await self.refuse_rivals():
             log.warning("%s", doubt)
-        topics = await ensure_topics(cluster, worker_plans(kafka, cluster.features.delete_records))
+        plans = worker_plans(kafka, cluster.features.delete_records, largest_records(settings))
+        topics = await ensure_topics(cluster, plans)
         limit = (await configuration(cluster, kafka.dead_letters)).get("max.message.bytes")
         self.dead_letter_bytes = min(int(limit or _USUAL_MESSAGE_BYTES), MAX_MESSAGE_BYTES)
         self.dead_letter_bytes -= _RECORD_OVERHEAD

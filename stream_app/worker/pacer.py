@@ -4,13 +4,15 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 from stream_app.config.settings import SnapshotSettings
+from stream_app.worker.threads import SideThread
 
 Item = TypeVar("Item")
 
-# How long a checkpoint keeps the event loop from queries and fetches, and one step more.
+# How long a checkpoint keeps the event loop from queries and fetches, and one short step more.
 _SLICE_SECONDS = 0.01
 
 
@@ -20,6 +22,7 @@ class Pacer:
         self._behind = behind
         self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
         self._alone = asyncio.Lock()
+        self._side = SideThread("checkpoints")
         self._rested_at = 0.0
         self._hurried: set[int] = set()
         self._woken = [asyncio.Event() for _ in range(shards)]
@@ -72,14 +75,22 @@ class Pacer:
         """Run `work` a slice at a time, and charge the time to the turn."""
         finished = False
         while not finished:
-            done: list[Item] = []
             started = time.perf_counter()
-            for items in work:
-                done += items
-                if time.perf_counter() - started > _SLICE_SECONDS:
-                    break
-            else:
-                finished = True
+            try:
+                done, finished = await self._side.run(partial(_slice, work))
+            finally:
+                await self._side.finish()  # the work reads a store, which its owner may now close
             self._rested_at += (time.perf_counter() - started) / self._settings.cpu_share
             yield done
             await asyncio.sleep(0)
+
+
+def _slice(work: Iterator[Sequence[Item]]) -> tuple[list[Item], bool]:
+    """The next items, and whether they are the last."""
+    done: list[Item] = []
+    started = time.perf_counter()
+    for items in work:
+        done += items
+        if time.perf_counter() - started > _SLICE_SECONDS:
+            return done, False
+    return done, True

@@ -7,6 +7,7 @@ row without an earlier one.
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from stream_app.worker.feed import Cursor, Delivery
 from stream_app.worker.sender import Outgoing
 from stream_app.worker.source import Source
 
-# A batch is decoded in parts of about this size, which bounds memory and the event loop's stalls.
+# A batch is decoded in parts of about this size, which bounds memory.
 _PART_BYTES = 1 << 20
 _MAX_PART_RECORDS = 50_000
 
@@ -59,13 +60,16 @@ async def _route_together(context: Context, parts: list[_Part]) -> None:
         await part.source.flush()
         if part.positions.is_outdated and part.cursor is part.source.cursor:
             part.source.lose_place()
-    if not (parts := [part for part in parts if part.cursor is part.source.cursor]):
+    parts = [part for part in parts if part.cursor is part.source.cursor]
+    if context.is_leaving or not parts:
         return
     unrouted = [
         Unrouted(part.records, part.source.partition, part.epoch, part.positions.unseen)
         for part in parts
     ]
-    routed = context.router.route(unrouted, time.time())
+    routed = await context.decoding.run(partial(context.router.route, unrouted, time.time()))
+    if context.is_leaving or any(part.cursor is not part.source.cursor for part in parts):
+        return await _route_together(context, parts)  # without those that were given up meanwhile
     context.metrics.count_routed(routed)
     context.notices.tell_routed(routed)
     reached = [(part.positions, part.positions.advance(part.end)) for part in parts]

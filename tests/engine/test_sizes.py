@@ -8,7 +8,7 @@ import tomli_w
 
 from stream_app.config import load_settings, model_settings
 from stream_app.engine import Curve, Model
-from stream_app.engine.sizes import check_snapshot_sizes, largest_snapshot
+from stream_app.engine.sizes import check_snapshot_sizes, largest_snapshot, largest_state
 from stream_app.errors import UserError
 from stream_app.service import run_worker
 from stream_app.wire.snapshot import encode_snapshot
@@ -41,6 +41,25 @@ def test_the_bound_is_a_real_snapshot_with_the_longest_numbers(model):
         for name in part.keys() & {"estimate", "lower", "upper", "residual_sd", "recent"}:
             part[name] = longest(part[name])
     assert 60_000 < largest_snapshot(settings) - len(encode_snapshot(snapshot)) < 70_000
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"estimator": "density", "x": "x"},
+        {"estimator": "density", "x": "x", "c": 0.3, "bounds": [-9, 9], "drift": True},
+        {"estimator": "regression", "x": "x", "y": "y", "c": 0.3, "at": [*range(2000)]},
+        {"estimator": "regression", "x": ["a", "b"], "y": "y", "budget": 100_000, "drift": 1000},
+        VARYING,
+    ],
+)
+def test_a_growing_state_comes_near_its_bound_and_never_passes_it(model):
+    model = Model(model_settings(name="m", **model))
+    estimator, sizes = model.new_estimator(), []
+    for rows in np.random.default_rng(0).random((200, 250, model.width)):
+        model.update(estimator, rows)
+        sizes.append(len(estimator.to_bytes()))
+    assert max(sizes) <= largest_state(model) < 2 * max(sizes)
 
 
 def test_a_worker_refuses_at_once_and_the_points_that_it_advises_pass():

@@ -5,7 +5,7 @@ observations --route--> routed topic, by key --apply--> table, changelog and est
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -14,6 +14,7 @@ import faust
 from aiokafka import TopicPartition
 
 from stream_app.config import Settings
+from stream_app.engine.shard import Shard
 from stream_app.kafka import connection
 from stream_app.kafka.cluster import Cluster
 from stream_app.worker import hooks, routing
@@ -27,7 +28,8 @@ from stream_app.worker.store import ShardStore, database_options
 
 _QUEUED_BATCHES = 16
 # How long a worker that leaves may publish what waits. The next owner would do so too.
-_LAST_SNAPSHOTS_SECONDS = 3
+_LAST_OUTPUTS_SECONDS = 3
+_POLL_SECONDS = 0.02
 
 
 def declare_app(settings: Settings, data_dir: Path) -> hooks.BatchApp:
@@ -109,23 +111,28 @@ class Worker:
             await source.flush()
         await self._commit()
         ends = await context.cluster.offsets(self._kafka.routed, owners, end=True)
-        deadline = time.monotonic() + _LAST_SNAPSHOTS_SECONDS
-
-        def is_late(number: int) -> bool:
-            shard = context.shards.get(number)
-            if shard is None or shard.durable < ends[number]:
-                return True
-            return shard.unpublished_since is not None and time.monotonic() < deadline
-
-        while late := list(filter(is_late, ends.keys() & owners.keys())):
-            context.pacer.hurry(late)
-            await asyncio.sleep(0.02)
+        await self._hurry_until(lambda number, shard: shard.durable >= ends.get(number, 0))
+        context.last_outputs_until = time.monotonic() + _LAST_OUTPUTS_SECONDS
+        await self._hurry_until(lambda _, shard: shard.unpublished_since is None)
+        # A transaction that is left open holds up the outputs' readers.
+        while any(owner.is_in_checkpoint for owner in owners.values()):
+            await asyncio.sleep(_POLL_SECONDS)
         await self._commit()
 
     async def stop(self) -> None:
         self.context.is_leaving = True
         await self.context.close()
         await self.app.stop()
+
+    async def _hurry_until(self, is_done: Callable[[int, Shard], bool]) -> None:
+        context, shards = self.context, self.context.shards
+        while not context.has_left and (
+            late := [
+                n for n in self.partitions.owners if not (n in shards and is_done(n, shards[n]))
+            ]
+        ):
+            context.pacer.hurry(late)
+            await asyncio.sleep(_POLL_SECONDS)
 
     def _build_app(self, data_dir: Path) -> hooks.BatchApp:
         app = declare_app(self.settings, data_dir)

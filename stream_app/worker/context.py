@@ -50,6 +50,8 @@ class Context:
         self.notices = Notices(settings.state.max_keys)
         self.shards: dict[int, Shard] = {}  # those that have recovered
         self.is_leaving = False
+        # Once all that was read is durable, a worker that leaves publishes what waits, until then.
+        self.last_outputs_until: float | None = None
         self.catalog_topic = CatalogTopic(cluster)
         self.sender = Sender(settings.kafka)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -156,8 +158,15 @@ class Context:
 
     def share_of(self, shard: Shard) -> float:
         """Its part of the budget for outputs, which has no limit when the worker leaves."""
+        if self.last_outputs_until is not None:
+            return math.inf
         keys = sum(len(each.ledger.summaries) for each in self.shards.values())
-        return math.inf if self.is_leaving else len(shard.ledger.summaries) / max(keys, 1)
+        return len(shard.ledger.summaries) / max(keys, 1)
+
+    @property
+    def has_left(self) -> bool:
+        """Whether it is too late to begin a checkpoint."""
+        return time.monotonic() > (self.last_outputs_until or math.inf)
 
     def expiry(self, shard: int) -> Expiry | None:
         horizon = self.horizon

@@ -41,6 +41,7 @@ class Owner:
         self.cursor: Cursor | None = None
         self._caught_up_at = 0  # a routed offset
         self._is_new = False  # it has yet to checkpoint any rows
+        self.is_in_checkpoint = False
         self._lost = False
         self._last_cursor: Cursor | None = None
 
@@ -85,9 +86,10 @@ class Owner:
             while not self._lost:
                 if self._is_due(shard):
                     await self._checkpoint(shard, producer)
+                    self.is_in_checkpoint = False
                 await context.pacer.tick(self.number, at_once=shard.unfinished)
         finally:
-            self.shard = self.cursor = None
+            self.shard, self.cursor, self.is_in_checkpoint = None, None, False
             context.shards.pop(self.number, None)
             self.store.close()
             await connection.discard(producer)
@@ -182,7 +184,9 @@ class Owner:
         context = self._context
         # 1. Have the shard make its writes, and send them as they come.
         async with context.pacer.turn(self.number):
-            started = time.monotonic()
+            if context.has_left:
+                return
+            started, self.is_in_checkpoint = time.monotonic(), True
             while shard.inbox.newest_generation >= context.models_offset:
                 await context.refresh_models()
             share, expiry = context.share_of(shard), context.expiry(self.number)

@@ -73,8 +73,8 @@ class Partitions:
         fullest = sorted(shards, key=lambda number: -shards[number].inbox.size)
         if filled > 1:
             self._context.pacer.hurry(number for number in fullest if shards[number].inbox.size)
-        elif filled > _NEARLY_FULL:
-            self._context.pacer.hurry(fullest[:1])
+        elif not self._context.is_leaving:
+            self._context.pacer.hurry(fullest[:1] if filled > _NEARLY_FULL else ())
 
     def committable(self) -> dict[TopicPartition, OffsetAndMetadata]:
         offsets = {

@@ -20,6 +20,8 @@ from stream_app.wire.snapshot import Snapshot
 SAMPLE_ROWS = 3000
 # A call of an estimator costs as much as a thousand rows, so rows wait until keys have many each.
 WAITING_BYTES = 64 << 20
+# With many keys, the room grows by less than each one's estimator weighs.
+WAITING_BYTES_A_KEY = 4096
 
 
 class FileCurves:
@@ -43,8 +45,19 @@ class FileCurves:
         self._keys_seen.update(rows.keys)
         if self._keep_sample:
             self._extend_sample(rows.values)
-        self._waiting.append(rows := rows if any(self.model.needs) else rows.merged())
-        self.waiting_bytes += weight_of(rows)
+        self._hold(rows)
+
+    @property
+    def key_count(self) -> int:
+        return len(self._keys_seen)
+
+    def make_room(self) -> None:
+        """Join the rows that wait, since each part repeats the keys. Failing that, learn them."""
+        before, joined = self.waiting_bytes, SortedRows(self._waiting).rows
+        self._waiting, self.waiting_bytes = [], 0
+        self._hold(joined)
+        if self.waiting_bytes > before / 2:
+            self.learn()
 
     def learn(self) -> None:
         """Give the curves the rows that wait."""
@@ -65,6 +78,10 @@ class FileCurves:
         if settings.where or len(key) != 1 or HOUR.fullmatch(key[0]):
             return []
         return sorted(self._keys_seen - self.curves.keys() - {""})
+
+    def _hold(self, rows: Rows) -> None:
+        self._waiting.append(rows := rows if any(self.model.needs) else rows.merged())
+        self.waiting_bytes += weight_of(rows)
 
     def _extend_sample(self, values: Floats) -> None:
         taken = values[self._random.random(len(values)) < self._sampled_share]
@@ -100,8 +117,9 @@ def run_fits(table: Table, plan: Plan, fits: Sequence[FileCurves]) -> Iterator[i
     for columns in table.columns(readings):
         for fit, place in zip(fits, places, strict=True):
             fit.take(columns[place])
-        if sum(fit.waiting_bytes for fit in fits) > WAITING_BYTES:
-            max(fits, key=lambda fit: fit.waiting_bytes).learn()
+        room = max(WAITING_BYTES, WAITING_BYTES_A_KEY * sum(fit.key_count for fit in fits))
+        if sum(fit.waiting_bytes for fit in fits) > room:
+            max(fits, key=lambda fit: fit.waiting_bytes).make_room()
         yield columns[0].size
     for fit in fits:
         fit.learn()

@@ -39,6 +39,7 @@ def commands(stage: Stage) -> Iterator[Finding]:
         ("`fit`, JSON Lines, 10 keys", _FIT, "ndjson", (10, 10)),
         ("`fit`, Parquet, 10 keys", _FIT, "parquet", (10, 10)),
         ("`fit`, CSV, 200 and 2,000 keys", _FIT, "csv", (200, 2000)),
+        ("`fit` with no `--json`, CSV, 5,000 and 50,000 keys", _FIT[:-1], "csv", (5000, 50_000)),
         ("`send`, CSV, 10 keys", send, "csv", (10, 10)),
     ):
         usual = _usage(stage, *command, simulated_file(stage, rows, keys[0], suffix))

@@ -24,6 +24,7 @@ from stream_app.wire.catalog import NO_LEADER_EPOCH, Seen
 
 PARTITION_FETCH_BYTES = 1 << 20
 FETCH_BYTES = 32 << 20
+_LEAST_FETCH_BYTES = 16 << 10  # a broker sends the first batch whatever its size
 _READ_COMMITTED = 1
 _OWN_CONNECTIONS = "fetch"  # aiokafka keeps a connection for each broker and such a name
 _CORRUPT_ATTEMPTS = 5
@@ -77,6 +78,7 @@ class Fetcher:
         self.stalls: dict[TopicPartition, Stall] = {}
         self._corrupt: Counter[tuple[TopicPartition, int]] = Counter()
         self._muted_until: dict[int, float] = defaultdict(float)  # by broker
+        self._fetch_bytes: dict[int, int] = defaultdict(lambda: FETCH_BYTES)  # likewise
         self._maybe_remote: set[TopicPartition] = set()
 
     async def fetch(
@@ -148,8 +150,9 @@ class Fetcher:
             # Before Kafka 3.8 a read of tiered storage gets only the fetch's own wait (KIP-1018).
             # With no least size, an answer from local disk still comes at once.
             wait_seconds, least_bytes = _REMOTE_SECONDS, 0
+        most_bytes = self._fetch_bytes[node]
         request = FetchRequest(
-            int(wait_seconds * 1000), least_bytes, FETCH_BYTES, _READ_COMMITTED, [*topics.items()]
+            int(wait_seconds * 1000), least_bytes, most_bytes, _READ_COMMITTED, [*topics.items()]
         )
         try:
             answer = await self._brokers.client.send(node, request, group=_OWN_CONNECTIONS)
@@ -160,6 +163,7 @@ class Fetcher:
             cause, detail = Cause.BROKER_ERROR, f"broker {node}: {connection.describe(error)}"
         else:
             self._muted_until[node] = time.monotonic() + answer.throttle_time_ms / 1000
+            self._fetch_bytes[node] = _next_fetch_bytes(most_bytes, answer)
             if answer.topics or not answer.throttle_time_ms:
                 return list(answer.topics)
             cause, detail = Cause.QUOTA, f"broker {node} holds fetches back for a quota"
@@ -222,3 +226,14 @@ class Fetcher:
                 f" reading from offset {start}. Restore it from a replica; or, for the source,"
                 " delete its records past the damage and run `livecurve resume`."
             )
+
+
+def _next_fetch_bytes(asked: int, answer: Any) -> int:
+    """A broker withholds the whole of an answer that would exceed a quota.
+
+    While others use a part of that quota, a large fetch would be refused each time, for ever.
+    """
+    if answer.throttle_time_ms and not answer.topics:
+        return max(min(asked, PARTITION_FETCH_BYTES) // 4, _LEAST_FETCH_BYTES)
+    size = sum(len(found[-1] or b"") for _, partitions in answer.topics for found in partitions)
+    return min(max(asked, 2 * size), FETCH_BYTES)

@@ -1,5 +1,12 @@
 """A worker that can read nothing shows what waits, and why."""
 
+import asyncio
+
+from aiokafka import TopicPartition
+from aiokafka.protocol.fetch import FetchRequest
+
+from stream_app.config import load_settings
+from stream_app.kafka.cluster import Cluster
 from tests.kafka.harness import eventually
 from tests.kafka.quotas import set_quota
 from tests.schema_registry import StandInRegistry, framed, record
@@ -55,3 +62,23 @@ def test_a_worker_that_a_quota_holds_back_stays_ready(deploy):
     eventually(held_for_longer_than_readiness_allows, worker.log.read_text)
     assert set(probes) == {200}
     assert worker.metric("livecurve_consumer_lag_records") > 0
+
+
+def test_a_backlog_is_read_while_another_client_uses_part_of_the_quota(deploy):
+    deployment = deploy([MODEL], partitions=2)
+    rows = [("k", {"x": 0.5, "filler": "-" * 1000}, number % 2) for number in range(3000)]
+    deployment.produce(rows, **{"batch.size": 20_000})
+    set_quota(deployment.broker, deployment.id, consumer_byte_rate=100_000)
+    source = deployment.topics["observations"]
+
+    async def read_beside_a_rival():
+        async with Cluster.connect(load_settings(deployment.config).kafka) as cluster:
+            # The rival has the same client id, and uses a little of the quota.
+            rival = FetchRequest(0, 0, 20_000, 0, [(source, [(0, 0, 20_000)])])
+            for _ in range(6):
+                await cluster.nodes.ask_any(rival)
+                await cluster.nodes.ask_any(rival)
+                if await cluster.fetch_lazily({TopicPartition(source, n): 0 for n in (0, 1)}):
+                    return True
+
+    assert asyncio.run(read_beside_a_rival())

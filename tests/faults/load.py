@@ -1,15 +1,14 @@
-"""Seeded traffic of every awkward kind, and what the library makes of the committed part."""
+"""Seeded traffic of every awkward kind, and the models that learn from it."""
 
 import json
 import threading
 import time
-from collections import defaultdict
 
 import numpy as np
 from confluent_kafka import KafkaException
 
 from estimators import Density, Regression
-from tests.kafka.harness import PATIENCE, Subscriber
+from tests.kafka.harness import PATIENCE
 
 AT = [0.1, 0.3, 0.5, 0.7, 0.9]
 NOISE = 0.2
@@ -31,6 +30,17 @@ def truth(x):
     return np.sin(2 * np.pi * np.asarray(x))
 
 
+def new_estimator(model):
+    return (Density if model == "auto" else Regression)(**KEYWORDS[model])
+
+
+def learn(estimator, table):
+    """The library's snapshot after these rows of x and y."""
+    if len(table):
+        estimator.update(*table.T[: 1 if isinstance(estimator, Density) else 2])
+    return estimator.snapshot()
+
+
 class Load(threading.Thread):
     """Steady keys keep to a partition. Scattered ones come through three partitioners.
 
@@ -42,7 +52,7 @@ class Load(threading.Thread):
         self._deployment = deployment
         self._topic = deployment.topics["observations"]
         self._random = np.random.default_rng(seed)
-        self._rate = rate
+        self.rate = rate
         self._partitions = len(
             deployment.admin.list_topics(self._topic).topics[self._topic].partitions
         )
@@ -101,7 +111,7 @@ class Load(threading.Thread):
                 bad = BAD_VALUES[random.integers(len(BAD_VALUES))]
                 producers[0].produce(self._topic, bad, f"steady-{key}")
             if not self._finishing.is_set():
-                time.sleep(max(0, started + self.sent / self._rate - time.monotonic()))
+                time.sleep(max(0, started + self.sent / self.rate - time.monotonic()))
         assert not any(producer.flush(PATIENCE) for producer in producers)
 
     def _send(self, producer, key, **where):
@@ -113,23 +123,3 @@ class Load(threading.Thread):
         producer.produce(self._topic, json.dumps({"x": x.tolist(), "y": y.tolist()}), key, **where)
         producer.poll(0)
         self.sent += size or 1
-
-
-def single_pass(deployment):
-    """Each curve's library snapshot, and the bad records by (partition, offset)."""
-    rows, bad = defaultdict(list), {}
-    for record in Subscriber(deployment.broker, deployment.topics["observations"]).read_all():
-        if record.value() in BAD_VALUES:
-            bad[record.partition(), record.offset()] = record.value()
-        else:
-            value = json.loads(record.value())
-            rows[record.key().decode()].append(np.column_stack([value["x"], value["y"]]))
-    snapshots = {}
-    for key, parts in rows.items():
-        x, y = np.concatenate(parts).T
-        for model in MODELS:
-            is_density = model["estimator"] == "density"
-            estimator = (Density if is_density else Regression)(**KEYWORDS[model["name"]])
-            estimator.update(*([x] if is_density else [x, y]))
-            snapshots[model["name"], key] = estimator.snapshot()
-    return snapshots, bad

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.stalls.trial import LARGE_RECORDS, SHARDS, Trial
+from benchmarks.stalls.trial import LARGE_RECORDS, PATIENCE, SHARDS, Trial
+from stream_app.wire import stored
 from stream_app.wire.parcel import shard_of
+from stream_app.wire.snapshot import curve_key
 from tests.kafka.ailing import AILING
+from tests.kafka.harness import Subscriber
 
 DENSITY = {"name": "m", "estimator": "density", "x": "x"}
 
@@ -107,27 +110,48 @@ def broken_key(trial: Trial) -> str:
 
 
 def many_keys(trial: Trial) -> str:
-    """One record of 100,000 keys; then a recovery with no data directory, under scrapes."""
+    """100,000 keys under scrapes: a recovery, one record with a row for each, and another."""
     keys = [f"k{number}" for number in range(100_000)]
-    record = (None, {"key": keys, "x": _RANDOM.random(len(keys)).round(4).tolist()})
+    rows = 500  # enough to outweigh the key's state, which is then stored
     trial.prepare([DENSITY | {"key": "key", "c": 0.3, "at": [0.5]}])
+    worker = trial.start()
+    trial.produce([(None, {"key": keys[0], "x": _RANDOM.random(rows).tolist()})])
+    trial.expect({("m", keys[0]): rows})
+    worker.stop()
+    _copy_state(trial, keys[0], keys[1:])
 
-    def has_counted(rows: int) -> bool:
+    def has_counted(each: int) -> bool:
         worker = trial.workers[-1]
         worker.get("/metrics")
         worker.get("/api/models/m/keys?order=n")
         status, body = worker.get("/api/models")
         time.sleep(1)
-        return status == 200 and [m["observations"] for m in json.loads(body)["models"]] == [rows]
+        models = json.loads(body)["models"] if status == 200 else []
+        return [model["observations"] for model in models] == [each * len(keys)]
 
-    worker = trial.start()
-    for rounds in (1, 2):  # the first makes the keys, and the second fills the journal
-        trial.produce([record], **LARGE_RECORDS)
-        trial.until(lambda rounds=rounds: has_counted(rounds * len(keys)), "the keys")
+    worker = trial.start("b")
+    trial.until(lambda: has_counted(rows), "the recovery")
+    trial.produce([(None, {"key": keys, "x": 0.25})], **LARGE_RECORDS)
+    trial.until(lambda: has_counted(rows + 1), "the rows")
     trial.terminate(worker)
-    trial.start("b")
-    trial.until(lambda: has_counted(2 * len(keys)), "the recovery")
-    return f"{len(keys):,} keys with {2 * len(keys):,} rows, before and after"
+    trial.start("c")
+    trial.until(lambda: has_counted(rows + 1), "the recovery of the journal")
+    return f"{(rows + 1) * len(keys):,} rows, before and after"
+
+
+def _copy_state(trial: Trial, key: str, others: list[str]) -> None:
+    """Put more keys in the changelog. A worker would take minutes over their first snapshots."""
+    changelog, producer = f"{trial.id}-state-changelog", trial.producer()
+    found = {each.key(): each.value() for each in Subscriber(trial.broker, changelog).read_all()}
+    state = stored.load(stored.State, found[curve_key("m", key)])
+    for other in others:
+        state.summary.key, state.summary.through = other, 0
+        while len(producer) > 50_000:
+            producer.poll(0.01)
+        producer.produce(
+            changelog, stored.dump(state), curve_key("m", other), shard_of(other, SHARDS)
+        )
+    assert producer.flush(PATIENCE) == 0
 
 
 CASES = [slow_key, most_points, most_covariates, broken_key, many_keys]

@@ -21,7 +21,8 @@ _BORROWING: dict[str, Any] = {**_INNER, "_nrt": False}
 
 
 def _entry(**options: Any) -> Decorator:
-    return lambda function: cached(njit(**options)(function))
+    """A call may take a second, so it lets the process's other threads run."""
+    return lambda function: cached(njit(nogil=True, **options)(function))
 
 
 compiled: Decorator = _entry(**_COMMON)

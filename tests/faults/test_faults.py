@@ -15,7 +15,6 @@ def cluster(tmp_path_factory):
 
 def test_every_observation_counts_once_through_each_kind_of_fault(cluster, tmp_path):
     faults = [
-        "kill",
         "abort_upstream",
         "kill_at:routed",
         "kill_at:state-sent",

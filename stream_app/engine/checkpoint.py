@@ -4,35 +4,29 @@ Nothing that a query can see changes until `commit`. If the writes fail, the sha
 """
 
 import copy
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.engine.curve import Curve, later
+from stream_app.engine.curve import later
 from stream_app.engine.inbox import Taken
 from stream_app.engine.journal import PageEntry
-from stream_app.engine.ledger import Ledger, parked_table
+from stream_app.engine.ledger import Ledger
 from stream_app.engine.model import Model
 from stream_app.engine.outputs import Output, Write
 from stream_app.engine.pace import Clocks
-from stream_app.formats.columns import Floats
-from stream_app.formats.limits import MAX_MESSAGE_BYTES
+from stream_app.engine.visit import TAIL_SECONDS, Steps, Visit, outweighs
 from stream_app.wire import stored
-from stream_app.wire.packing import PACKED_BYTES, pack
+from stream_app.wire.packing import pack
 from stream_app.wire.rows import KeyRows, Rows, SortedRows
 from stream_app.wire.snapshot import curve_key
-from stream_app.wire.stored import PROGRESS_KEY, Page, Parked, Progress, State, Summary
+from stream_app.wire.stored import PROGRESS_KEY, Page, Progress, Summary
 
 WORK_SECONDS = 2
-"""About the most that a checkpoint spends on learning rows, and again on what can wait."""
-TAIL_SECONDS = 0.1
-"""The most that a tail may take to learn, since each query and snapshot does so again."""
-
-_FRAMING_BYTES = 8192
-
-Steps = Iterator[Sequence[Write]]
+"""About the most that a checkpoint spends on slow keys, and again on outputs that can wait."""
 
 
 class Limits(NamedTuple):
@@ -48,7 +42,7 @@ class Work(NamedTuple):
     models: Mapping[int, Model]
     taken: Taken
     obsolete: list[bytes]  # keys to delete, unless they have new rows of a live model
-    retried: list[bytes]  # keys that are set aside, and get another chance
+    behind: Collection[bytes]  # keys whose parked rows are to be learned, in turn
     start: int  # the routed offset of the last checkpoint
     progress: Progress
     share: float  # of the worker's budget for outputs
@@ -64,8 +58,10 @@ class Checkpoint:
         self.offset = work.progress.offset
         self.summaries: dict[bytes, Summary | None] = {}  # of the keys loaded or deleted
         self.refused: Counter[str] = Counter()  # rows of keys past the limit, by model
-        self.faults: list[tuple[Summary, Exception]] = []
+        self.faults: list[tuple[Summary, BaseException]] = []
         self.unfinished = False
+        self.learned: set[bytes] = set()
+        self._deadline = math.inf
         self._fresh: dict[bytes, tuple[Model, KeyRows]] = {}
         self._sorted: list[tuple[Model, Rows]] = []
         self._deleted: set[bytes] = set()
@@ -91,29 +87,33 @@ class Checkpoint:
             if key not in self._rewritten:
                 ledger.add_rows(key, model, rows, self.offset, self._now)
 
+    def row_bytes(self, summary: Summary) -> int:
+        return self._work.models[summary.generation].row_bytes
+
     def _steps(self) -> Steps:
         work, ledger = self._work, self._ledger
         # 1. Sort the rows by key, and delete the keys that are to go.
         for generation, parts in work.taken.rows.items():
-            if parts:
-                self._sort(work.models[generation], parts)
-                yield ()
+            self._sort(work.models[generation], parts)
+            yield ()
         yield from map(self._delete, self._doomed())
         # 2. Find the curves that must be loaded now, and those that the outputs would like.
-        needed = dict.fromkeys(work.retried) | dict.fromkeys(self._admit())
+        needed = dict(self._admit())
         rewrites = set(ledger.journal.to_rewrite(ledger.summaries, self._limits.journal_bytes))
-        rewrites -= self._deleted
         wanted = [key for each in self._outputs for key in each.choose(self._now, work.share)]
-        # 3. Bring each up to date, show it to the outputs, and rewrite its state if that is due.
-        for key in [*needed, *rewrites.difference(needed)]:
-            yield from self._visit(key, key in rewrites)
+        # 3. Visit them. Those with fewest rows go first, so that time runs out for the slow ones.
+        self._deadline = self._clocks.work() + WORK_SECONDS
+        for key in dict.fromkeys(
+            [*sorted(needed, key=needed.__getitem__), *rewrites, *work.behind]
+        ):
+            yield from self._visit(key, key in rewrites, key in needed)
         deadline = self._clocks.work() + WORK_SECONDS
         for key in wanted:
-            if self.summaries.get(key) is None:
+            if self.summaries.get(key) is None and key not in work.behind:
                 if self._clocks.work() > deadline:
                     self.unfinished = True
                     break
-                yield from self._visit(key, rewrite=False)
+                yield from self._visit(key)
         # 4. The rows that are in no state go in the journal.
         yield from self._turn_pages()
 
@@ -133,7 +133,7 @@ class Checkpoint:
         return [key for key in dict.fromkeys(ordered + obsolete) if key in summaries]
 
     def _delete(self, key: bytes) -> list[Write]:
-        parked = range(len(self._ledger.summaries[key].parked))
+        parked = self._ledger.summaries[key].parked_numbers
         records = [key, stored.SUMMARY_MARK + key, *(stored.parked_key(key, n) for n in parked)]
         self._deleted.add(key)
         self.summaries[key] = None
@@ -143,9 +143,10 @@ class Checkpoint:
     def _before(self, key: bytes) -> Summary | None:
         return None if key in self._deleted else self._ledger.summaries.get(key)
 
-    def _admit(self) -> Iterator[bytes]:
-        """Tell the outputs of the new rows. Yields the keys that cannot just be journalled."""
+    def _admit(self) -> Iterator[tuple[bytes, int]]:
+        """Tell the outputs of the new rows. Yields the keys that need more, with their tails."""
         keys, tails = self._ledger.keys.copy(), self._ledger.journal.tails
+        arrived = self._work.taken.arrived or self._now
         for key, (model, rows) in list(self._fresh.items()):
             summary = self._before(key)
             if summary is None:
@@ -153,14 +154,17 @@ class Checkpoint:
                 if keys[model.generation] > self._limits.keys and key not in self._deleted:
                     self.refused[model.name] += len(self._fresh.pop(key)[1].values)
                     continue
-            outputs = [] if summary and summary.fault else self._outputs
-            urgent = [each.note(key, model, rows, self._work.taken.arrived) for each in outputs]
+            outputs = [] if summary and self._is_set_aside(key, summary) else self._outputs
+            urgent = [each.note(key, model, rows, arrived) for each in outputs]
             size = len(tails[key].rows) if key in tails else 0
             count = size // model.row_bytes + len(rows.values)
-            if summary is None or any(urgent) or _outweighs(count, model, summary):
-                yield key
+            if summary is None or any(urgent) or outweighs(count, model, summary):
+                yield key, count
 
-    def _visit(self, key: bytes, rewrite: bool) -> Steps:
+    def _is_set_aside(self, key: bytes, summary: Summary) -> bool:
+        return summary.fault is not None and key not in self._work.behind
+
+    def _visit(self, key: bytes, rewrite: bool = False, needed: bool = True) -> Steps:
         before, fresh = self._before(key), self._fresh.get(key)
         if before:
             model, summary = self._work.models[before.generation], copy.copy(before)
@@ -176,68 +180,22 @@ class Checkpoint:
             table = np.concatenate([table, model.table(rows)]) if len(table) else model.table(rows)
             summary.n += len(rows.values)
             summary.time, summary.updated = later(summary.time, rows.latest), self._now
-        self.summaries[key] = summary
-        if summary.fault and key not in self._work.retried:
-            yield self._park(key, summary, table)
+        visit = Visit(key, model, summary, table, self.offset, is_new=before is None)
+        is_slow = summary.parked or model.pace.seconds(len(table)) > TAIL_SECONDS
+        if self._is_set_aside(key, summary) or (is_slow and self._clocks.work() > self._deadline):
+            if not (rewrite or needed):
+                return
+            yield from visit.park()
         else:
-            yield from self._learn(key, model, summary, table, rewrite)
-
-    def _learn(
-        self, key: bytes, model: Model, summary: Summary, table: Floats, rewrite: bool
-    ) -> Steps:
-        """A failure of one key's estimator sets that key aside. One of the store's is let out."""
-        state, learned = self._ledger.state(key, summary), copy.copy(summary)
-        parked = [self._ledger.parked(key, number) for number in range(len(summary.parked))]
-        try:
-            if summary.stored:
-                curve = Curve.restore(model, stored.load(State, state or b""))
-            else:
-                curve = Curve.new(model, summary.key)
-            curve.time = summary.time
-            for rows in [*(parked_table(value, model) for value in parked), table]:
-                yield from (() for _ in curve.update_in_steps(rows, self._clocks.work))
-            writes = self._publish(key, curve, learned, len(table), rewrite)
-        except Exception as error:
-            summary.fault = f"{type(error).__name__}: {error}"[:500]
-            summary.size = PACKED_BYTES  # so that its rows are parked in records of a good size
-            self.faults.append((summary, error))
-            for output in self._outputs:
-                output.drop(key, deleted=False)
-            yield self._park(key, summary, table)
-        else:
-            self.summaries[key] = learned
-            yield writes
-
-    def _publish(
-        self, key: bytes, curve: Curve, summary: Summary, tail: int, rewrite: bool
-    ) -> list[Write]:
-        estimator = curve.estimator.to_bytes()
-        summary.size = len(estimator)
-        writes = [write for each in self._outputs for write in each.write(key, curve, summary)]
-        largest = max([summary.size, *(len(write.value or b"") for write in writes)])
-        if largest > MAX_MESSAGE_BYTES - _FRAMING_BYTES:
-            raise OverflowError(f"a record of {largest:,} bytes is too large for Kafka")
-        if rewrite or summary.fault or _outweighs(tail, curve.model, summary):
-            for number in range(len(summary.parked)):
-                writes.append(Write("changelog", stored.parked_key(key, number), None))
-            summary.stored, summary.through = summary.n, self.offset
-            summary.parked, summary.fault = (), None
-            writes.append(Write("changelog", key, stored.dump(State(summary, estimator))))
+            self.learned.add(key)
+            yield from visit.learn(
+                self._ledger, self._outputs, self._clocks.work, self._deadline, rewrite=rewrite
+            )
+        self.summaries[key] = visit.summary
+        if visit.ends_tail:
             self._rewritten.add(key)
-        elif writes or self._before(key) is None:
-            writes.append(Write("changelog", stored.SUMMARY_MARK + key, stored.dump(summary)))
-        return writes
-
-    def _park(self, key: bytes, summary: Summary, table: Floats) -> list[Write]:
-        """Move a tail that cannot be learned out of the journal, and so out of memory."""
-        writes, step = [], PACKED_BYTES // (table.itemsize * table.shape[1])
-        for rows in (table[start : start + step] for start in range(0, len(table), step)):
-            record = stored.parked_key(key, len(summary.parked))
-            writes.append(Write("changelog", record, stored.dump(Parked(rows.tobytes()))))
-            summary.parked += (len(rows),)
-        summary.through = self.offset
-        self._rewritten.add(key)
-        return [*writes, Write("changelog", stored.SUMMARY_MARK + key, stored.dump(summary))]
+        if visit.fault:
+            self.faults.append((visit.summary, visit.fault))
 
     def _turn_pages(self) -> Steps:
         journal = self._ledger.journal
@@ -255,8 +213,3 @@ class Checkpoint:
                 journal.add_page(PageEntry(self.offset, key, len(value)))
                 yield [Write("changelog", key, value)]
         yield [Write("changelog", key, None) for key in released]
-
-
-def _outweighs(rows: int, model: Model, summary: Summary) -> bool:
-    """Whether a tail of so many rows is more to keep, or to learn again, than its state."""
-    return rows * model.row_bytes >= summary.size or model.pace.seconds(rows) > TAIL_SECONDS

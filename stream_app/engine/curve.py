@@ -1,7 +1,7 @@
 """One model's estimator for one key, and its snapshot as a message."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -43,14 +43,13 @@ class Curve:
         self.model.update(self.estimator, self.model.table(rows))
         self.time = later(self.time, rows.latest)
 
-    def update_in_steps(self, table: Floats, clock: Callable[[], float]) -> Iterator[None]:
-        """Learn the rows of a `Model.table`, pausing often enough to hold up nothing else."""
-        pace = self.model.pace
-        while len(table):
-            step, table, began = table[: pace.step], table[pace.step :], clock()
-            self.model.update(self.estimator, step)
-            pace.note(len(step), clock() - began)
-            yield
+    def step(self, table: Floats, clock: Callable[[], float]) -> Floats:
+        """Learn as many rows of a `Model.table` as hold up nothing else. Returns the rest."""
+        pace, began = self.model.pace, clock()
+        rows, rest = table[: pace.step], table[pace.step :]
+        self.model.update(self.estimator, rows)
+        pace.note(len(rows), clock() - began)
+        return rest
 
     def alarm(self) -> bool:
         drift = self.estimator.snapshot().drift

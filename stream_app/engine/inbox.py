@@ -5,15 +5,13 @@ row is new exactly when its position is past the last one seen from that partiti
 """
 
 import copy
-from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.engine.model import Model
-from stream_app.formats.records import OFFSET, Records
+from stream_app.formats.records import Records
 from stream_app.wire.parcel import DeleteKey, Parcel, decode_routed
 from stream_app.wire.rows import Rows
 from stream_app.wire.stored import Progress
@@ -28,93 +26,67 @@ def weight_of(rows: Rows) -> int:
     return rows.runs.nbytes + rows.values.nbytes + _PARCEL_OVERHEAD + _KEY_OVERHEAD * len(rows.keys)
 
 
-class _Arrival(NamedTuple):
-    offset: int
-    time: float
-    generation: int
-    content: Rows | DeleteKey
-    reached: dict[str, int]  # the last position, by source
-    size: int
-
-
 @dataclass
 class Taken:
     """What one checkpoint works on. A deletion applies to the state, and not to these rows."""
 
-    arrived: float  # when the first of it did
+    arrived: float | None = None  # when the first of it did
     rows: dict[int, list[Rows]] = field(default_factory=lambda: defaultdict(list))
     deleted: list[DeleteKey] = field(default_factory=list)
 
 
 class Inbox:
     def __init__(self, progress: Progress) -> None:
-        self.progress = progress  # as of what has been taken
         self.end = progress.offset
         self.size = 0  # bytes
         self.newest_generation = -1
-        self._seen = copy.deepcopy(progress.counted)
-        self._arrivals: deque[_Arrival] = deque()
+        self._seen = progress.counted
+        self._waiting = Taken()
 
     @property
     def waiting_since(self) -> float | None:
-        return self._arrivals[0].time if self._arrivals else None
+        return self._waiting.arrived
 
     def accept(self, records: Records, end: int, now: float) -> Counter[int]:
         """Take in routed records up to offset `end`. Returns the new rows of each generation."""
         accepted: Counter[int] = Counter()
-        for offset, value in zip(records.index[OFFSET].tolist(), records.values(), strict=True):
-            message = decode_routed(value)
+        for message in map(decode_routed, records.values()):
+            self.newest_generation = max(self.newest_generation, message.generation)
+            parts = self._waiting.rows[message.generation]
             if isinstance(message, DeleteKey):
-                self._hold(_Arrival(offset, now, message.generation, message, {}, _PARCEL_OVERHEAD))
-                continue
-            rows, reached = self._unseen(message)
-            if reached:
+                parts[:] = [rows.without(message.key) for rows in parts]
+                self._waiting.deleted.append(message)
+                self.size += _PARCEL_OVERHEAD
+            elif (rows := self._unseen(message)) is not None:
                 if not message.detailed and len(rows.runs) - len(rows.keys) > _WORTH_MERGING:
                     rows = rows.merged()
-                self._hold(
-                    _Arrival(offset, now, message.generation, rows, reached, weight_of(rows))
-                )
+                parts.append(rows)
+                self.size += weight_of(rows)
                 accepted[message.generation] += len(rows.values)
+        self._waiting.arrived = self._waiting.arrived or (now if self.size else None)
         self.end = end
         return accepted
 
-    def take(self, models: Mapping[int, Model], seconds: float, now: float) -> Taken:
-        """The oldest arrivals, up to about `seconds` of learning. A deleted model's are dropped."""
-        taken, counted = Taken(self.waiting_since or now), self.progress.counted
-        while self._arrivals and seconds > 0:
-            _, _, generation, content, reached, size = self._arrivals.popleft()
-            self.size -= size
-            if generation not in models:
-                continue
-            parts = taken.rows[generation]
-            if isinstance(content, DeleteKey):
-                parts[:] = [rows.without(content.key) for rows in parts]
-                taken.deleted.append(content)
-            else:
-                parts.append(content)
-                counted.setdefault(generation, {}).update(reached)
-                seconds -= models[generation].pace.seconds(len(content.values))
-        self.progress.offset = self._arrivals[0].offset if self._arrivals else self.end
-        self.progress.counted = {g: at for g, at in counted.items() if g in models}
-        return taken
+    def take(self, live: Container[int]) -> tuple[Taken, Progress]:
+        """All that waits, and the progress that it completes. A deleted model's is dropped."""
+        taken, self._waiting, self.size = self._waiting, Taken(), 0
+        self._seen = {g: at for g, at in self._seen.items() if g in live}
+        taken.rows = {g: parts for g, parts in taken.rows.items() if g in live and parts}
+        taken.deleted = [order for order in taken.deleted if order.generation in live]
+        return taken, Progress(self.end, copy.deepcopy(self._seen))
 
-    def _unseen(self, parcel: Parcel) -> tuple[Rows, dict[str, int]]:
-        """The parcel's new rows, and the positions that they reach."""
+    def _unseen(self, parcel: Parcel) -> Rows | None:
+        """The parcel's new rows, if it has any."""
         rows, seen = parcel.rows, self._seen.setdefault(parcel.generation, {})
-        reached, repeated = {}, {}
+        repeated, has_news = {}, False
         for partition, first, last in rows.stretches():
             source = f"{parcel.epoch}/{partition}"
             before = seen.get(source, -1)
             if first <= before:
                 repeated[partition] = before
             if last > before:
-                seen[source] = reached[source] = last
-        if repeated and reached:
+                seen[source], has_news = last, True
+        if repeated and has_news:
             partitions = rows.runs["partition"].tolist()
             rows = rows.after(np.array([repeated.get(each, -1) for each in partitions]))
-        return rows, reached
-
-    def _hold(self, arrival: _Arrival) -> None:
-        self._arrivals.append(arrival)
-        self.size += arrival.size
-        self.newest_generation = max(self.newest_generation, arrival.generation)
+        return rows if has_news else None

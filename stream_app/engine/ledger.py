@@ -21,7 +21,7 @@ Read = Callable[[bytes], bytes | None]
 
 class Ledger:
     def __init__(self, read: Read, summaries: dict[bytes, Summary]) -> None:
-        self._read = read
+        self.read = read
         self.summaries = summaries
         self.keys = Counter(summary.generation for summary in summaries.values())
         self.journal = Journal()
@@ -60,14 +60,8 @@ class Ledger:
         tail = self.journal.tails.get(key)
         return _table(tail.rows if tail else b"", model)
 
-    def state(self, key: bytes, summary: Summary) -> bytes | None:
-        return self._read(key) if summary.stored else None
-
-    def parked(self, key: bytes, number: int) -> bytes | None:
-        return self._read(stored.parked_key(key, number))
-
     def curve(self, model: Model, name: str) -> Curve | None:
-        """For a query. A tail is never left so long that it takes more than a moment."""
+        """For a query. A tail takes only a moment; a key with parked rows is given as stored."""
         key = curve_key(model.name, name)
         summary = self.summaries.get(key)
         if summary is None or summary.generation != model.generation:
@@ -77,13 +71,14 @@ class Ledger:
         curve = Curve.new(model, name)
         if summary.stored:
             # The store takes in a large checkpoint bit by bit, and is ahead of us meanwhile.
-            if (value := self._read(key)) is None:
+            if (value := self.read(key)) is None:
                 return None
             state = stored.load(State, value)
             curve = Curve.restore(model, state)
             if state.summary.through > summary.through:
                 return curve
-        model.update(curve.estimator, self.tail(key, model))
+        if not summary.parked:
+            model.update(curve.estimator, self.tail(key, model))
         curve.time = summary.time
         return curve
 

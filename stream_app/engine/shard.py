@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from stream_app.config import Settings
 from stream_app.config.settings import MEGABYTE
-from stream_app.engine.checkpoint import WORK_SECONDS, Checkpoint, Limits, Work
+from stream_app.engine.checkpoint import Checkpoint, Limits, Work
 from stream_app.engine.inbox import Inbox
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.model import Model
@@ -20,6 +20,8 @@ from stream_app.engine.outputs import OUTPUTS, Output
 from stream_app.engine.pace import Clocks
 from stream_app.formats.records import Records
 from stream_app.wire.stored import Progress, Summary
+
+_CHANCE = 5  # standard deviations
 
 
 class Expiry(NamedTuple):
@@ -50,10 +52,19 @@ class Shard:
         self._outputs = [output(settings, ledger.summaries, clocks.wall()) for output in outputs]
         shards, state = settings.kafka.shards, settings.state
         journal_bytes = state.journal_megabytes * MEGABYTE / shards
-        self._limits = Limits(math.ceil(state.max_keys / shards), journal_bytes)
-        # A new owner may be a new release, or have more memory.
-        self._to_retry = [key for key, summary in ledger.summaries.items() if summary.fault]
+        # Keys do not spread evenly, and no shard may be full before the model is.
+        keys = state.max_keys / shards
+        keys += _CHANCE * math.sqrt(keys * (1 - 1 / shards)) + _CHANCE * (shards > 1)
+        self._limits = Limits(math.ceil(keys), journal_bytes)
+        # By key, in turn: the bytes that are parked and to be learned. A key that is set aside
+        # gets one more chance, since a new owner may be a new release.
+        self._behind = {key: 0 for key, s in ledger.summaries.items() if s.parked or s.fault}
         self.unpublished_since = self._oldest_change()
+
+    @property
+    def pending_bytes(self) -> int:
+        """Of rows that wait to be learned. Reading stops at a limit, so no backlog is copied."""
+        return self.inbox.size + sum(self._behind.values())
 
     def accept(self, records: Records, end: int) -> Counter[int]:
         """Take in routed records up to offset `end`. Returns the new rows of each generation."""
@@ -66,7 +77,7 @@ class Shard:
             self.inbox.end > self.durable
             or self.unpublished_since is not None
             or self.ledger.journal.weight > self._limits.journal_bytes
-            or any(self._to_retry)
+            or bool(self._behind)
             or any(self._obsolete(models, expiry, self.durable))
         )
 
@@ -74,18 +85,21 @@ class Shard:
         self, models: Mapping[int, Model], share: float = 1, expiry: Expiry | None = None
     ) -> Checkpoint:
         """`models` are all the live ones, as of the newest generation in the inbox or later."""
-        taken = self.inbox.take(models, WORK_SECONDS, self._clocks.wall())
-        progress = self.inbox.progress
-        self.unfinished = progress.offset < self.inbox.end
+        taken, progress = self.inbox.take(models)
         obsolete = list(self._obsolete(models, expiry, progress.offset))
-        retried, self._to_retry = self._to_retry, []
-        work = Work(models, taken, obsolete, retried, self.durable, progress, share)
+        work = Work(models, taken, obsolete, self._behind, self.durable, progress, share)
         return Checkpoint(work, self.ledger, self._outputs, self._limits, self._clocks)
 
     def commit(self, checkpoint: Checkpoint) -> None:
         checkpoint.commit()
         self.durable = checkpoint.offset
-        self.unfinished |= checkpoint.unfinished
+        for key, summary in checkpoint.summaries.items():
+            is_retry = key in self._behind and key not in checkpoint.learned
+            if summary is None or key in checkpoint.learned:
+                self._behind.pop(key, None)  # and to the back of the queue
+            if summary and summary.parked and (is_retry or not summary.fault):
+                self._behind[key] = sum(summary.parked) * checkpoint.row_bytes(summary)
+        self.unfinished = checkpoint.unfinished or bool(self._behind)
         self.unpublished_since = self._oldest_change()
 
     def _oldest_change(self) -> float | None:

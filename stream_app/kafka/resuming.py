@@ -65,7 +65,9 @@ async def _accept_gaps(
         if nearest < first[partition]:
             accepted.append(f"{place} skips offsets {nearest} to {first[partition] - 1}.")
         if nearest < first[partition] or event.shards:
-            event.floors[partition] = Mark(epoch, first[partition])
+            event.floors[partition] = Mark(
+                epoch, max(first[partition], catalog.floor(partition).offset)
+            )
     return accepted
 
 

@@ -2,7 +2,7 @@
 
     <model>/<key>           State     a curve's estimator, as of some checkpoint
     #<model>/<key>          Summary   newer than the one in its state, if it comes later in the log
-    ?<number>/<model>/<key> Parked    rows of a key that is set aside
+    ?<number>/<model>/<key> Parked    rows of one key that could not be learned yet
     +<slot>                 Page      rows of many keys that are in no state yet
     !progress               Progress
 
@@ -55,10 +55,15 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     published: int = _ALL  # n in the last snapshot
     size: int = 0  # bytes that the state would take, when it was last loaded
     fault: str | None = None  # why the key is set aside
+    first_parked: int = 0  # the number of that record
 
     def __post_init__(self) -> None:
         if self.stored == _ALL:
             self.stored = self.published = self.n
+
+    @property
+    def parked_numbers(self) -> range:
+        return range(self.first_parked, self.first_parked + len(self.parked))
 
 
 class State(msgspec.Struct, array_like=True):
@@ -77,7 +82,7 @@ class Page(msgspec.Struct, array_like=True):
 
 
 class Parked(msgspec.Struct, array_like=True):
-    """Rows of a key that is set aside, as little-endian float64 in the model's layout."""
+    """Rows of a slow key or a failed one, as little-endian float64 in the model's layout."""
 
     values: bytes
 

@@ -51,7 +51,7 @@ class Notices:
         self,
         changes: Iterable[Change],
         refused: Counter[str],
-        faults: list[tuple[Summary, Exception]],
+        faults: list[tuple[Summary, BaseException]],
     ) -> None:
         new: Counter[str] = Counter()
         for before, after in changes:
@@ -87,7 +87,7 @@ class Notices:
         subject: str,
         detail: str,
         level: int = logging.WARNING,
-        error: Exception | None = None,
+        error: BaseException | None = None,
     ) -> None:
         if time.monotonic() >= self._reminded.get(subject, 0):
             self._reminded[subject] = time.monotonic() + _REMINDER_SECONDS

@@ -176,7 +176,8 @@ class Owner:
         # Readers of uncommitted records may have seen the last owner's aborted snapshots. Catching
         # up first keeps `n` from going back even for them.
         context = self._context
-        if shard.inbox.end < self._caught_up_at and not context.pacer.is_hurried(self.number):
+        cannot_wait = shard.unfinished or context.pacer.is_hurried(self.number)
+        if shard.inbox.end < self._caught_up_at and not cannot_wait:
             return False
         return shard.has_work(context.models, context.expiry(self.number))
 

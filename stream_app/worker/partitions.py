@@ -70,9 +70,9 @@ class Partitions:
     def make_room(self) -> None:
         """Checkpoint early when waiting rows are about to fill their memory."""
         shards, filled = self._context.shards, self._filled()
-        fullest = sorted(shards, key=lambda number: -shards[number].inbox.size)
+        fullest = sorted(shards, key=lambda number: -shards[number].pending_bytes)
         if filled > 1:
-            self._context.pacer.hurry(number for number in fullest if shards[number].inbox.size)
+            self._context.pacer.hurry(number for number in fullest if shards[number].pending_bytes)
         elif not self._context.is_leaving:
             self._context.pacer.hurry(fullest[:1] if filled > _NEARLY_FULL else ())
 
@@ -108,7 +108,7 @@ class Partitions:
             stalled_seconds=self._stalls.seconds(self._cursors()),
             unpublished_seconds=now
             - min((s.unpublished_since or now for s in shards), default=now),
-            pending_bytes=sum(shard.inbox.size for shard in shards),
+            pending_bytes=sum(shard.pending_bytes for shard in shards),
             journal_bytes=sum(shard.ledger.journal.weight for shard in shards),
             ready_shards=len(shards),
             recovering_shards=len(self.owners) - len(shards),
@@ -123,7 +123,7 @@ class Partitions:
 
     def _filled(self) -> float:
         room = self._context.settings.state.pending_megabytes * MEGABYTE
-        return sum(shard.inbox.size for shard in self._context.shards.values()) / room
+        return sum(shard.pending_bytes for shard in self._context.shards.values()) / room
 
     def _cursors(self) -> Cursors:
         return self._source_cursors() | self._shard_cursors()

@@ -32,11 +32,10 @@ class SideThread:
         """
         outcome: futures.Future[Result] = futures.Future()
         outcome.set_running_or_notify_cancel()
-        self._latest = outcome
+        is_idle, self._latest = not self._latest or self._latest.done(), outcome
         self._queue.put((work, outcome))
-        futures.wait([outcome], _UNDISTURBED_SECONDS)
-        await self.finish()
-        return outcome.result()
+        futures.wait([outcome], _UNDISTURBED_SECONDS if is_idle else 0)
+        return outcome.result() if outcome.done() else await asyncio.wrap_future(outcome)
 
     async def finish(self) -> None:
         """Wait for any work that is under way."""

@@ -67,7 +67,8 @@ def test_the_journal_keeps_to_its_limit():
         assert rig.stored_bytes()["+"] < 32_000 + 2 * ROW_BYTES * 25 * len(KEYS)
 
 
-def test_a_slow_key_is_learned_in_short_steps_and_several_checkpoints(monkeypatch):
+@pytest.mark.parametrize("hot", [["a"], ["a", "b", "c"]])
+def test_slow_keys_are_learned_bit_by_bit_and_hold_up_no_other(monkeypatch, hot):
     rig, update, calls = Rig(), Model.update, []
 
     def slowly(self, estimator, table):
@@ -76,21 +77,56 @@ def test_a_slow_key_is_learned_in_short_steps_and_several_checkpoints(monkeypatc
         update(self, estimator, table)
 
     monkeypatch.setattr(Model, "update", slowly)
-    rows = np.random.default_rng(0).random((40, 2, 5000))
-    for part in rows:
-        rig.route([record("hot", *part.tolist())])
-    spent = []
-    while not spent or rig.shard.unfinished:
+    random = np.random.default_rng(0)
+    sent, spent = {key: [] for key in hot}, []
+    for turn, rows in enumerate([100_000, 5, 40_000, 0, 5, *[0] * 30]):
+        for key in hot:
+            sent[key].append(random.random((2, rows)))
+        rig.route([*(record(key, *sent[key][-1].tolist()) for key in hot), record("quiet", 0.5)])
+        if turn == 3:
+            rig.restart()
         before = rig.worked
         rig.checkpoint()
         spent.append(rig.worked - before)
-        rig.restart() if len(spent) == 3 else None
-        rig.shard.unfinished |= len(spent) == 3
-    assert max(calls) < 0.03 and max(spent) < 3 * WORK_SECONDS
-    assert sum(spent) == pytest.approx(20)  # no row was learned twice
-    library = Regression(**KEYWORDS)
-    library.update(*np.hstack(rows))
-    assert rig.curve("m/hot").estimator.to_bytes() == library.to_bytes()
+        assert rig.published["m/quiet"]["n"] == turn + 1
+        if turn == len(hot):
+            assert rig.shard.unfinished and rig.shard.pending_bytes > 1_000_000
+            published = {name: snapshot["n"] for name, snapshot in rig.estimates}
+            assert all(
+                0 < published[f"m/{key}"] == rig.curve(f"m/{key}").estimator.n for key in hot
+            )
+    assert max(calls) < 0.03 and max(spent) < WORK_SECONDS + 1
+    assert sum(spent) == pytest.approx(14 * len(hot), rel=0.01)  # no row was learned twice
+    assert not (
+        rig.shard.has_work(rig.models) or rig.shard.pending_bytes or rig.stored_bytes()["?"]
+    )
+    for key in hot:
+        library = Regression(**KEYWORDS)
+        library.update(*np.hstack(sent[key]))
+        assert rig.curve(f"m/{key}").estimator.to_bytes() == library.to_bytes()
+        counts = [snapshot["n"] for name, snapshot in rig.estimates if name == f"m/{key}"]
+        assert counts == sorted(set(counts)) and counts[-1] == library.n
+
+
+def test_a_key_that_failed_with_nothing_unpublished_goes_on_when_it_is_mended(monkeypatch):
+    rig = Rig(state={"journal_megabytes": 1e-6})
+    rig.route([record("a", 0.5)])
+    rig.checkpoint()
+    monkeypatch.setattr(Model, "update", lambda *_: 1 / 0)
+    assert rig.checkpoint().faults
+    monkeypatch.undo()
+    rig.route([record("a", 0.5)])
+    rig.restart()
+    rig.checkpoint()
+    assert rig.published["m/a"]["n"] == 2
+
+
+def test_a_failure_of_the_store_is_not_blamed_on_a_key():
+    rig = grown()
+    send(rig, KEYS, 3000)
+    rig.ledger.read = lambda key: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        rig.checkpoint()
 
 
 @pytest.mark.parametrize("stored_first", [False, True])

@@ -3,18 +3,23 @@
 import gc
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from estimators import Regression
+from stream_app.config import Settings
 from stream_app.engine import Plan, Skip, fields_of
+from stream_app.engine.ledger import Ledger
 from stream_app.engine.outputs import OUTPUTS, Needs
 from stream_app.engine.outputs.snapshots import Snapshots
+from stream_app.engine.pace import Clocks
 from stream_app.engine.router import Unrouted
-from stream_app.engine.shard import Expiry
+from stream_app.engine.shard import Expiry, Shard
 from stream_app.formats.observations import ROW_BITS
 from stream_app.formats.records import Records
 from stream_app.wire.parcel import DeleteKey, encode_routed
+from stream_app.wire.stored import Progress
 from tests.engine.rig import KEYWORDS, Rig, model, record
 
 ACTIONS = st.sampled_from(["", "checkpoint", "checkpoint", "crash", "crash in a checkpoint"])
@@ -199,6 +204,16 @@ def test_past_the_limit_new_keys_are_refused_and_the_old_go_on():
     rig.restart()
     rig.route([record(key, 1) for key in "cab"])
     assert rig.counts() == {"m/a": 2, "m/b": 2, "other/all": 8}
+
+
+@pytest.mark.parametrize("limit", [20, 100, 1000, 10_000])
+def test_no_shard_is_full_before_the_model_is(limit):
+    shard = Shard(
+        Settings(state={"max_keys": limit}), Ledger(None, {}), Progress(), Clocks(int, int)
+    )
+    random = np.random.default_rng(0)
+    fullest = random.multinomial(limit, [1 / 16] * 16, 1000).max()
+    assert fullest <= shard._limits.keys < 1.25 * limit / 16 + 30
 
 
 def test_a_replay_at_a_later_hour_counts_no_row_twice_and_loses_no_timely_one():

@@ -52,7 +52,7 @@ class Output(Protocol):
         """
 
     def write(self, key: bytes, curve: "Curve", summary: Summary) -> list[Write]:
-        """The curve has all its rows. Changes to `summary` are stored if anything is written."""
+        """The curve lacks only parked rows. Changes to `summary` are stored with any writes."""
 
     def drop(self, key: bytes, deleted: bool) -> list[Write]:
         """The key is deleted, or else set aside."""

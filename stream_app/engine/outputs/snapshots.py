@@ -80,14 +80,16 @@ class Snapshots:
         return list(self._chosen)
 
     def write(self, key: bytes, curve: "Curve", summary: Summary) -> list[Write]:
-        if key not in self._chosen and not (
+        is_due = key in self._chosen or (
             key in self._waiting and curve.model.has_alarm and curve.alarm() != summary.alarm
-        ):
+        )
+        if not is_due or curve.estimator.n == summary.published:
             return []
         own_points = "at" in curve.model.settings.keywords
         snapshot = curve.message(_rounded(curve.estimator.snapshot(), own_points))
         _summarise(snapshot, summary)
-        self.drop(key, deleted=False)
+        if summary.published == summary.n:  # or else some rows are still parked
+            self.drop(key, deleted=False)
         return [Write("estimates", key, encode_snapshot(snapshot))]
 
     def drop(self, key: bytes, deleted: bool) -> list[Write]:

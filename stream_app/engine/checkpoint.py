@@ -103,9 +103,9 @@ class Checkpoint:
         wanted = [key for each in self._outputs for key in each.choose(self._now, work.share)]
         # 3. Visit them. Those with fewest rows go first, so that time runs out for the slow ones.
         self._deadline = self._clocks.work() + WORK_SECONDS
-        for key in dict.fromkeys(
-            [*sorted(needed, key=needed.__getitem__), *rewrites, *work.behind]
-        ):
+        first = [*sorted(needed, key=needed.__getitem__), *rewrites]
+        first = [key for key in dict.fromkeys(first) if key not in work.behind]
+        for key in [*first, *work.behind]:
             yield from self._visit(key, key in rewrites, key in needed)
         deadline = self._clocks.work() + WORK_SECONDS
         for key in wanted:

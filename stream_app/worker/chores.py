@@ -25,10 +25,18 @@ def start_chores(
     context.spawn(_watch_topics(context))
     context.spawn(_regularly(commit, f'membership of group "{context.settings.kafka.id}"'))
     context.spawn(_regularly(partitions.look_for_stalls, "a look at the source's offsets"))
+    context.spawn(keep_room(partitions))
     if context.cluster.features.delete_records:
         context.spawn(_purge(context))
     if lifetime := context.settings.state.expire_seconds:
         context.spawn(_advance_horizon(context, lifetime))
+
+
+async def keep_room(partitions: Partitions) -> NoReturn:
+    """With memory full nothing is read, so no arrival would start a checkpoint."""
+    while True:
+        await asyncio.sleep(_UPKEEP_SECONDS)
+        partitions.make_room()
 
 
 async def _regularly(chore: Callable[[], Awaitable[None]], doing: str) -> NoReturn:

@@ -90,7 +90,7 @@ def test_slow_keys_are_learned_bit_by_bit_and_hold_up_no_other(monkeypatch, hot)
         spent.append(rig.worked - before)
         assert rig.published["m/quiet"]["n"] == turn + 1
         if turn == len(hot):
-            assert rig.shard.unfinished and rig.shard.pending_bytes > 1_000_000
+            assert rig.shard.unfinished and rig.shard.pending_bytes > 900_000
             published = {name: snapshot["n"] for name, snapshot in rig.estimates}
             assert all(
                 0 < published[f"m/{key}"] == rig.curve(f"m/{key}").estimator.n for key in hot

@@ -131,7 +131,7 @@ def has_outdated_rows(ledger, entry):
 def remove_offset_check():
     @around(Inbox, "_unseen")
     def _(unseen, inbox, parcel):
-        return parcel.rows, unseen(inbox, parcel)[1] or {"": 0}
+        return parcel.rows
 
 
 def write_rocksdb_before_committing():

@@ -77,7 +77,7 @@ def ordinary(stage: Stage) -> Iterator[Finding]:
 def _leave_on(stage: Stage, name: str) -> list[Cell]:
     worker = Livecurve(MODELS[name])
     traffic = Traffic(KEYS, fields=worker.model.fields, messages=_MESSAGES_A_BURST)
-    settling, seconds = (10, 60) if stage.quick else (60, 165)
+    settling, seconds = (10, 60) if stage.quick else (15, 135)
     with Arena(stage, worker, KEYS) as arena:
         process, topics = _grown(arena, traffic), arena.topics
         logs, used, waits = Logs(stage, topics), 0.0, [0.0]

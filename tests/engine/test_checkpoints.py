@@ -83,7 +83,7 @@ def test_slow_keys_are_learned_bit_by_bit_and_hold_up_no_other(monkeypatch, hot)
         for key in hot:
             sent[key].append(random.random((2, rows)))
         rig.route([*(record(key, *sent[key][-1].tolist()) for key in hot), record("quiet", 0.5)])
-        if turn == 3:
+        if turn == 4:
             rig.restart()
         before = rig.worked
         rig.checkpoint()

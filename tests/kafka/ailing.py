@@ -33,7 +33,7 @@ def plant():
     from stream_app.engine import Curve
     from stream_app.worker.partitions import Partitions
 
-    update, to_read = Curve.update_in_steps, Partitions.to_read
+    update, to_read = Curve.step, Partitions.to_read
     hold = Path(sys.argv[sys.argv.index("--data-dir") + 1] + ".hold")
 
     def failing(curve, *arguments):
@@ -41,7 +41,7 @@ def plant():
             raise ZeroDivisionError("planted")
         return update(curve, *arguments)
 
-    Curve.update_in_steps = failing
+    Curve.step = failing
     Partitions.to_read = lambda partitions: {} if hold.exists() else to_read(partitions)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 import estimators
+from stream_app.engine.digits import rounded
 from stream_app.engine.model import Model
 from stream_app.errors import UserError
 from stream_app.formats.columns import Floats
@@ -56,10 +57,10 @@ class Curve:
         return bool(drift and drift.alarm)
 
     def snapshot(self, at: Any = None) -> Snapshot:
-        return self.message(self.estimator.snapshot(at=at))
-
-    def message(self, found: estimators.Snapshot) -> Snapshot:
-        """The library's snapshot, with the model's names."""
+        """The library's, with the model's names. It has every digit only if `at` is given."""
+        found = self.estimator.snapshot(at=at)
+        if at is None:
+            found = rounded(found, own_points="at" in self.model.settings.keywords)
         settings, inputs, drift = self.model.settings, self.model.inputs, found.drift
         return _as_message(
             Snapshot,

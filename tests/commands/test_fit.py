@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from estimators import Regression
 from stream_app.commands import app
+from stream_app.engine.digits import rounded
 from stream_app.errors import UserError
 
 HOSTILE = "[red]$\\frac$\x1b[2J"
@@ -45,7 +46,9 @@ def test_curves_equal_the_librarys(farm):
     assert [(snapshot["key"], snapshot["n"]) for snapshot in found] == [("A", 290), (HOSTILE, 290)]
     curve = Regression()
     curve.update(wind[20::2], power[20::2])
-    np.testing.assert_array_equal(np.array(found[0]["estimate"], float), curve.snapshot().estimate)
+    expected = rounded(curve.snapshot())
+    np.testing.assert_array_equal(np.array(found[0]["estimate"], float), expected.estimate)
+    assert found[0]["cmse"] == expected.cmse
 
 
 def test_the_summary_accounts_for_every_row_and_shows_keys_as_text(farm):

@@ -117,7 +117,7 @@ def test_digits_past_a_ten_millionth_of_the_range_are_dropped(scale, shift):
     rig, (x, noise) = Rig(model(degree=1)), np.random.default_rng(0).random((2, 2000))
     rig.route([record("a", (x * scale + shift).tolist(), ((x + noise) * scale + shift).tolist())])
     rig.checkpoint()
-    exact, published = rig.curve("m/a").snapshot(), rig.published["m/a"]
+    exact, published = rig.curve("m/a").estimator.snapshot(), rig.published["m/a"]
     for name in ("points", "estimate", "lower", "upper", "residual_sd"):
         span = np.ptp(exact.points if name == "points" else exact.estimate)
         error = np.abs(np.subtract(published[name], getattr(exact, name))).max()
@@ -133,4 +133,6 @@ def test_a_users_points_and_a_flat_curve_keep_their_digits():
     rig.route([record("a", [0.3, 0.35, 0.4], 1 / 7)])
     rig.checkpoint()
     assert rig.published["m/a"]["points"] == [1 / 3]
-    assert rig.published["m/a"]["estimate"] == rig.curve("m/a").snapshot().estimate
+    assert (
+        rig.published["m/a"]["estimate"] == rig.curve("m/a").estimator.snapshot().estimate.tolist()
+    )

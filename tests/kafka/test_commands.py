@@ -34,12 +34,7 @@ def test_send_watch_and_delete_agree_with_fit(deploy, farm):
         return [json.loads(line) | {"time": None} for line in livecurve(*command).splitlines()]
 
     fitted = curves("fit", farm, "--by", "turbine", "--json", *config)
-    for published, exact in zip(curves("watch", "--once", "--json", *config), fitted, strict=True):
-        spans = {name: max(exact[name]) - min(exact[name]) for name in ("points", "estimate")}
-        for name in ("points", "estimate", "lower", "upper", "residual_sd"):
-            dropped = 0.5001e-7 * spans.get(name, spans["estimate"])
-            assert published.pop(name) == pytest.approx(exact.pop(name), rel=0, abs=dropped)
-        assert published == exact
+    assert curves("watch", "--once", "--json", *config) == fitted
     assert livecurve("watch", "--once", "--key", "T1", *config).startswith("power/T1  n=300")
     assert "agrees with these settings" in livecurve("check", *config)
     assert "Nothing to accept" in livecurve("resume", *config)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import estimators
+from stream_app.engine.digits import rounded
 from tests.kafka.harness import LIVECURVE, Subscriber, eventually
 
 AT = np.arange(3.0, 15.1, 0.5)
@@ -97,7 +98,7 @@ def test_every_estimator_equals_the_library(deploy):
     data["y"] = np.sin(4 * data["a"]) + data["b"] + 0.1 * random.standard_normal(1500)
     data["t"] = 1.7e9 + np.arange(1500) + random.integers(-50, 50, 1500)
     every = deploy(models)
-    worker = every.start_worker()
+    every.start_worker()
     for part in (slice(0, 700), slice(700, 1500)):  # two checkpoints: a save and a load between
         columns = {name: column[part].tolist() for name, column in data.items()}
         singles = [{name: values.pop(0) for name, values in columns.items()} for _ in range(100)]
@@ -114,12 +115,8 @@ def test_every_estimator_equals_the_library(deploy):
             weights=data.get(fields.get("weight")),
             time=data.get(fields.get("time")),
         )
-        expected, published = library.snapshot(), snapshots[model["name"], "k"]
-        found = json.loads(worker.get(f"/api/models/{model['name']}/keys/k")[1])
-        dropped = 0.5001e-7 * (np.nanmax(expected.estimate) - np.nanmin(expected.estimate))
-        np.testing.assert_allclose(
-            np.array(published["estimate"], float), expected.estimate, rtol=0, atol=dropped
-        )
+        expected = rounded(library.snapshot(), own_points="at" in keywords)
+        found = snapshots[model["name"], "k"]
         assert np.isfinite(expected.estimate).any(), model
         for name in ("points", "estimate", "lower", "upper", "bandwidth", "mse", "cmse"):
             ours, theirs = np.array(found[name], float), np.array(getattr(expected, name), float)

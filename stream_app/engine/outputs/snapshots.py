@@ -7,16 +7,14 @@ Beyond those, a shard has an allowance, which goes to the keys that changed most
 import heapq
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-import estimators
 from stream_app.config import ModelSettings, Settings
 from stream_app.engine.outputs.output import Needs, Write
-from stream_app.formats.columns import Floats
 from stream_app.wire.rows import KeyRows
 from stream_app.wire.snapshot import Snapshot, encode_snapshot
 from stream_app.wire.stored import Summary
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 
 # These cost about as much to route as a snapshot does to make, so they earn one.
 ROWS_FOR_A_SNAPSHOT = 1000
-PRECISION = 1e-7  # of a curve's range
 
 
 @dataclass(slots=True)
@@ -85,8 +82,7 @@ class Snapshots:
         )
         if not is_due or curve.estimator.n == summary.published:
             return []
-        own_points = "at" in curve.model.settings.keywords
-        snapshot = curve.message(_rounded(curve.estimator.snapshot(), own_points))
+        snapshot = curve.snapshot()
         _summarise(snapshot, summary)
         if summary.published == summary.n:  # or else some rows are still parked
             self.drop(key, deleted=False)
@@ -142,43 +138,3 @@ def _summarise(snapshot: Snapshot, summary: Summary) -> None:
     summary.alarm = bool(snapshot.drift and snapshot.drift.alarm)
     summary.set_aside = snapshot.set_aside
     summary.set_aside_values = tuple(snapshot.set_aside_values)
-
-
-def _rounded(found: estimators.Snapshot, own_points: bool) -> estimators.Snapshot:
-    """Without the digits past PRECISION, which are half the bytes. A user's points stay exact."""
-    if not len(found.points):
-        return found
-    digits = _digits(_range(found.estimate))
-    series = {name: _round(getattr(found, name), digits) for name in ("estimate", "lower", "upper")}
-    found = replace(found, **series)  # type: ignore[arg-type]
-    if found.residual_sd is not None:
-        found.residual_sd = _round(found.residual_sd, digits[:1])
-    if found.drift:
-        found.drift = replace(found.drift, recent=_round(found.drift.recent, digits))
-    if not own_points:
-        points = _round(found.points, _digits(_range(found.points)))
-        # A grid that follows a long tail may be finer than that in its body.
-        if points.ndim > 1 or (points[1:] > points[:-1]).all():
-            found.points = points
-    return found
-
-
-def _range(values: Floats) -> list[float]:
-    """Of each column, where there is data."""
-    columns = values.reshape(len(values), -1)
-    ranges: list[float] = (np.fmax.reduce(columns) - np.fmin.reduce(columns)).tolist()
-    return ranges
-
-
-def _digits(ranges: list[float]) -> list[int | None]:
-    """The decimal places to keep. None keeps all, where there is no range to go by."""
-    return [
-        -math.floor(math.log10(each * PRECISION)) if 1e-100 < each < 1e100 else None
-        for each in ranges
-    ]
-
-
-def _round(values: Floats, digits: list[int | None]) -> Floats:
-    if values.ndim > 1:
-        return np.column_stack([_round(values[:, at], [each]) for at, each in enumerate(digits)])
-    return values if digits[0] is None else values.round(digits[0])

@@ -119,7 +119,7 @@ def unfinished(ledger):
 
 def has_outdated_rows(ledger, entry):
     """Whether a state that was rewritten since holds some of the page's rows."""
-    page = stored.load(stored.Page, ledger._read(entry.key))
+    page = stored.load(stored.Page, ledger.read(entry.key))
     keys = set(page.rows.open().keys)
     return any(
         summary.generation == page.generation and summary.through >= page.offset

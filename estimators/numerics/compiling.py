@@ -36,6 +36,8 @@ inner: Decorator = njit(**_INNER)
 """For a function that may make or return an array."""
 borrowing: Decorator = njit(**_BORROWING)
 """For one that does neither, and so need not count references."""
+summing: Decorator = njit(fastmath={"contract", "reassoc"}, **_BORROWING)
+"""Like `borrowing`, but sums may be fused and taken in any order, so that they vectorise."""
 inlined: Decorator = njit(forceinline=True, **_BORROWING)
 """Like `borrowing`, where a call would cost more than the arithmetic. LLVM copies it in."""
 section: Decorator = njit(inline="always", **_INNER)

@@ -183,7 +183,7 @@ def _difference(axis: SplineAxis, first: int, order: int, knee: float, weights: 
     low, high = knots[first + order], knots[end]
     # Weighted where it is nearest to 0, a long void lets the curves on its two sides go apart.
     nearest = 0.0 if axis.period else min(max(0.0, low), high) / knee
-    weights[0] = math.sqrt((high - low) * (1 + nearest * nearest) ** (order - 0.5))
+    weights[0] = math.sqrt((high - low) * math.sqrt(1 + nearest * nearest) ** (2 * order - 1))
     for level in range(order, 0, -1):
         carried = 0.0
         for k in range(order - level + 1):

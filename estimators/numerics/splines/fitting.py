@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uintp
 
 from estimators.arrays import Floats
-from estimators.numerics.compiling import borrowing, inner
+from estimators.numerics.compiling import inner, summing
 from estimators.numerics.splines import banded, sparse
 from estimators.numerics.splines.basis import Basis, Differences, Terms
 from estimators.numerics.splines.sparse import Sparse
@@ -58,9 +58,9 @@ def factored(
 ) -> tuple[Floats, float]:
     """The factor and the log determinant of the penalty plus a share of the Gram matrix."""
     matrix, weights = np.empty(equations.gram.shape), np.empty(len(differences.place))
-    for i in range(len(matrix)):
-        for entry in range(equations.gram.shape[1]):
-            matrix[i, entry] = share * equations.gram[i, entry]
+    flat, gram = matrix.reshape(matrix.size), equations.gram.reshape(matrix.size)
+    for entry in range(len(flat)):
+        flat[entry] = share * gram[entry]
     for curve in range(equations.curves):
         for row in range(len(weights)):
             weights[row] = stiffness[curve, uintp(differences.place[row])]
@@ -77,7 +77,7 @@ def fit(equations: Equations, factor: Floats) -> Spline:
     return spline
 
 
-@borrowing
+@summing
 def freedom_of(equations: Equations, spline: Spline) -> float:
     """The effective degrees of freedom that a fit spends: the trace of its hat matrix."""
     total = 0.0
@@ -87,17 +87,18 @@ def freedom_of(equations: Equations, spline: Spline) -> float:
     return total
 
 
-@borrowing
+@summing
 def misfit(equations: Equations, coefficients: Floats, reference: Floats) -> float:
     """How much more the squared residuals of one fit add up to than another's. Taken as a
     difference, that keeps its digits when the noise is faint."""
     size, half, total = len(equations.gram), equations.gram.shape[1] // 2, 0.0
     for i in range(size):
-        gradient = -2 * equations.right[i]
-        for j in range(max(i - half, 0), min(i + half + 1, size)):
-            both = coefficients[uintp(j)] + reference[uintp(j)]
-            gradient += equations.gram[i, uintp(half + j - i)] * both
-        total += (coefficients[i] - reference[i]) * gradient
+        first, fitted = max(i - half, 0), 0.0
+        column, entry = uintp(first), uintp(half + first - i)
+        for k in range(uintp(min(i + half + 1, size) - first)):
+            both = coefficients[column + k] + reference[column + k]
+            fitted += equations.gram[i, entry + k] * both
+        total += (coefficients[i] - reference[i]) * (fitted - 2 * equations.right[i])
     return total
 
 

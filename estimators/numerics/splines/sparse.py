@@ -55,6 +55,8 @@ def add_gram(rows: Sparse, weights: Floats, curves: int, i: int, j: int, band: F
     for row in range(len(weights)):
         if rows.columns.shape[1] == TERMS:
             _add_square(rows, row, TERMS, weights[row], curves, i, j, band)
+        elif rows.columns.shape[1] == USUAL:
+            _add_square(rows, row, USUAL, weights[row], curves, i, j, band)
         else:
             _add_square(rows, row, rows.columns.shape[1], weights[row], curves, i, j, band)
 
@@ -86,8 +88,10 @@ def _form(rows: Sparse, row: int, terms: int, band: Floats, curves: int, i: int,
     (columns, values), total = rows, 0.0
     for a in range(terms):
         own, part = columns[uintp(row), a] * curves + i, 0.0
-        for b in range(terms):
+        for b in range(a if i == j else terms):
             entry = band.shape[1] // 2 + columns[uintp(row), b] * curves + j - own
             part += band[uintp(own), uintp(entry)] * values[uintp(row), b]
+        if i == j:  # The block is symmetric.
+            part = 2 * part + band[uintp(own), uintp(band.shape[1] // 2)] * values[uintp(row), a]
         total += part * values[uintp(row), a]
     return total

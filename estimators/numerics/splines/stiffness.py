@@ -12,10 +12,11 @@ import numpy as np
 from numpy import uintp
 
 from estimators.arrays import Floats
-from estimators.numerics.compiling import borrowing, inner, section
+from estimators.numerics.compiling import inner, section
 from estimators.numerics.splines import banded, sparse
 from estimators.numerics.splines.basis import Differences
 from estimators.numerics.splines.fitting import Equations, Spline, factored, fit, freedom_of, misfit
+from estimators.numerics.splines.sparse import FIRST
 from estimators.numerics.vectors import least_of
 
 RUNG = 1.7
@@ -30,6 +31,9 @@ NEIGHBORHOOD = 0.7
 WORTHWHILE = 1.0
 MOST_STEPS = 12
 """The update is repeated while a step lowers AIC by this much. Less follows chance more closely."""
+
+Tuned = tuple[Floats, Spline]
+"""A stiffness, and the fit that it gives."""
 
 
 class Ladder(NamedTuple):
@@ -66,7 +70,7 @@ def climb(equations: Equations, differences: Differences) -> Ladder:
         if differences.redundant:
             deviance -= factored(equations, FRACTION, differences, stiffness)[1]
         else:
-            deviance -= _log_product(stiffness)
+            deviance -= banded.log_product(stiffness, FIRST, stiffness.shape[1])
         coefficients = equations.right.copy()
         banded.solve(factor, coefficients)
         squares += misfit(equations, coefficients, before) if count else 0.0
@@ -102,32 +106,29 @@ def fit_on(ladder: Ladder, stiffness: Floats) -> Spline:
 
 
 @section
-def separate(ladder: Ladder, start: Floats) -> Floats:
+def separate(ladder: Ladder, start: Floats) -> Tuned:
     """From an even stiffness to one of its own for each curve and input, if there are several."""
     several = ladder.equations.curves * len(ladder.differences.orders) > 1
-    return _refined(ladder, start, math.inf) if several else start
+    tuned = start, fit_on(ladder, start)
+    return _refined(ladder, tuned, math.inf) if several else tuned
 
 
 @section
-def local(ladder: Ladder, start: Floats) -> Floats:
+def local(ladder: Ladder, start: Tuned) -> Tuned:
     """From an even stiffness to one that varies along each input."""
     return _refined(ladder, start, NEIGHBORHOOD)
 
 
 @inner
-def _refined(ladder: Ladder, start: Floats, width: float) -> Floats:
+def _refined(ladder: Ladder, start: Tuned, width: float) -> Tuned:
     """Each step takes a variance to be the sum of squared differences over their freedom."""
-    equations, differences, stiffness = ladder.equations, ladder.differences, start.copy()
+    equations, differences = ladder.equations, ladder.differences
     curves, starts, count = equations.curves, differences.starts, len(differences.place)
     found, before, after = np.empty(count), np.empty(count), np.empty(count)
-    last, last_freedom = equations.right, math.inf
+    stiffness, posterior = start[0].copy(), start[1]
+    spent = freedom_of(equations, posterior)
     for _ in range(MOST_STEPS):
-        posterior = prior = fit_on(ladder, stiffness)
-        spent = freedom_of(equations, posterior)
-        gain = misfit(equations, last, posterior.coefficients) + 2 * (last_freedom - spent)
-        if gain < WORTHWHILE:
-            break
-        last, last_freedom = posterior.coefficients, spent
+        prior, last, last_freedom = posterior, posterior.coefficients, spent
         if differences.redundant:
             prior = fit(equations, factored(equations, FRACTION, differences, stiffness)[0])
         for curve in range(curves):
@@ -147,7 +148,12 @@ def _refined(ladder: Ladder, start: Floats, width: float) -> Floats:
             for own in range(starts[-1]):
                 wanted = freedom[own] / (squares[own] + 1e-280)
                 stiffness[curve, own] = min(wanted, STIFFEST * ladder.neutral[curve, own])
-    return stiffness
+        posterior = fit_on(ladder, stiffness)
+        spent = freedom_of(equations, posterior)
+        gain = misfit(equations, last, posterior.coefficients) + 2 * (last_freedom - spent)
+        if gain < WORTHWHILE:
+            break
+    return stiffness, posterior
 
 
 @inner
@@ -205,17 +211,6 @@ def _scaled(neutral: Floats, level: Floats, log_scale: float) -> Floats:
         for own in range(level.shape[1]):
             stiffness[curve, own] = min(scale * level[curve, own], STIFFEST * neutral[curve, own])
     return stiffness
-
-
-@borrowing
-def _log_product(values: Floats) -> float:
-    total, product = 0.0, 1.0
-    for curve in range(len(values)):
-        for own in range(values.shape[1]):
-            product *= values[curve, own]
-            if not 1e-150 < product < 1e150:
-                total, product = total + math.log(product), 1.0
-    return total + math.log(product)
 
 
 @inner

@@ -4,16 +4,15 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.smoothers.regression.design import Design
-from estimators.smoothers.regression.reading import ESTIMATE, NOISE, read
+from estimators.smoothers.regression.reading import fitted_at
 from estimators.smoothers.regression.smoother import Smooth
 
 
 def misfits_of(design: Design, smooth: Smooth) -> list[Floats]:
     """For each input and strip, the cells' mean squared residual that noise cannot explain."""
-    reading = read(design, smooth, design.x)[:, 0]
-    y = design.middle[-1] + design.scale[-1] * design.mean[-1]
-    squares = design.weight * (y - reading[ESTIMATE]) ** 2
-    expected = smooth.pilot.dependence * design.unit * reading[NOISE]
+    curve, noise = fitted_at(smooth, design.x)
+    squares = design.weight * (design.mean[-1] - curve) ** 2
+    expected = smooth.pilot.dependence * design.unit * noise
     misfits = []
     for strips, x in zip(design.strips, design.x, strict=True):
         strip = ((strips.x[1:] + strips.x[:-1]) / 2).searchsorted(x)
@@ -23,7 +22,7 @@ def misfits_of(design: Design, smooth: Smooth) -> list[Floats]:
         )
         own = np.maximum(excess - 3 * np.sqrt(variance), 0.0) / np.maximum(weight, 1e-300)
         # The strip that holds a jump may be fitted well on average. Its neighbours are not.
-        misfits.append(np.convolve(own, np.ones(3))[1:-1])
+        misfits.append(np.convolve(own, np.ones(3))[1:-1] * design.scale[-1] ** 2)
     return misfits
 
 

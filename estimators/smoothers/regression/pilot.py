@@ -15,7 +15,6 @@ from estimators.numerics.splines.fitting import (
     Spline,
     covariances_at,
     factored,
-    fit,
     pose,
     values_at,
 )
@@ -71,9 +70,8 @@ def pilot(design: Design, order: int, degree: int) -> Pilot:
     for done in range(MOST_ROUNDS):
         terms = terms_at(basis, design.x, 1.0)
         ladder = ladder_for(design, basis, pose(basis, terms, design.products, precision), order)
-        stiffness = local(ladder, separate(ladder, even(ladder, 0.0)))
+        stiffness, curve = local(ladder, separate(ladder, even(ladder, 0.0)))
         factor = factored(ladder.equations, 1.0, ladder.differences, stiffness)[0]
-        curve = fit(ladder.equations, factor)
         values = values_at(curve, terms, 1 + inputs)
         left = residuals_of(design, values, covariances_at(curve, terms), precision)
         if not done and inputs == 1 and basis.size < strips and are_smooth(left):

@@ -62,6 +62,14 @@ def read(design: Design, smooth: Smooth, places: Floats) -> Floats:
 
 
 @compiled
+def fitted_at(smooth: Smooth, places: Floats) -> tuple[Floats, Floats]:
+    """The first curve and the noise's variance alone, in standard units."""
+    pilot = smooth.pilot
+    curve = values_at(smooth.curve, terms_at(pilot.basis, places, 1.0), ONE)[0, 0]
+    return curve, noise.variance_at(pilot.log_variance, terms_at(pilot.noise_basis, places, 0.0))
+
+
+@compiled
 def keep_in_range(
     reading: Floats, mean: Floats, scatter: Floats, weight: Floats, units: tuple
 ) -> None:

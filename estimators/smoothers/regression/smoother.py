@@ -54,18 +54,19 @@ def smooth(design: Design, orders: Integers) -> Smooth:
     ladders = [ladder_for(design, basis, equations, order) for order in orders]
     shared = [even(ladder, 0.0) for ladder in ladders]
     evens = [separate(ladders[k], shared[k]) for k in range(len(orders))]
-    candidates, bandwidths = [fit_on(ladders[0], evens[0])], np.empty((len(orders), inputs))
+    calm_stiffness, calm = evens[0]
+    candidates, bandwidths = [calm], np.empty((len(orders), inputs))
     for k, ladder in enumerate(ladders):
-        candidates.append(fit_on(ladder, local(ladder, evens[k])))
+        candidates.append(local(ladder, evens[k])[1])
         for axis in range(inputs):
-            bandwidths[k, axis] = _bandwidth(design, basis, ladder, evens[k], axis)
-    rough = fit_on(ladders[0], _lowered(evens[0], shared[0], even(ladders[0], LEAN)))
+            bandwidths[k, axis] = _bandwidth(design, basis, ladder, evens[k][0], axis)
+    rough = fit_on(ladders[0], _lowered(calm_stiffness, shared[0], even(ladders[0], LEAN)))
 
     # 3. Their average, by Akaike's weights.
     curve, shares = _averaged(equations, candidates)
     shares[1] += shares[0]  # The first two candidates are both of the lowest order.
     freedom = sum_of(design.weight) - freedom_of(equations, curve)
-    return Smooth(found, curve, candidates[0], rough, freedom, bandwidths, shares[1:])
+    return Smooth(found, curve, calm, rough, freedom, bandwidths, shares[1:])
 
 
 @inner

@@ -75,7 +75,15 @@ def test_the_third_differences_add_up_to_the_integral_of_the_squared_third_deriv
 
 @pytest.mark.parametrize(
     "shape",
-    [{}, {"order": 3}, {"curves": 3}, {"period": 1.2}, {"inputs": 2, "curves": 2, "period": 1.2}],
+    [
+        {},
+        {"order": 3},
+        {"curves": 3},
+        {"curves": 5},
+        {"period": 1.2},
+        {"inputs": 2},
+        {"inputs": 2, "curves": 2, "period": 1.2},
+    ],
 )
 def test_a_fit_is_that_of_dense_penalised_least_squares(shape):
     example = Example(**shape)

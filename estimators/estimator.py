@@ -87,6 +87,11 @@ class Estimator:
         screen, misdated = self._reading().screen, self._timeline.waiting if self._timeline else 0
         return screen.dropped + misdated, screen.dropped_values()
 
+    def alarm(self) -> bool:
+        """A snapshot's `drift.alarm`, without the cost of a fit. False without `drift`."""
+        monitor = self._reading().monitor
+        return monitor is not None and monitor.alarm()
+
     def predict(self, points: ArrayLike, derivative: int = 0) -> Floats:
         """The estimate at (m,) or (m, inputs) points; NaN where there is no data to speak from.
 

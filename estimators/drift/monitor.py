@@ -108,22 +108,28 @@ class Monitor:
         table = np.concatenate([self._store[:, start:stop] for start, stop in runs], axis=1)
         return Observations.from_table(table.T, self._settings.inputs)
 
+    def _difference(self, rows: Observations, refine: bool) -> Drift | None:
+        if self._count < FEWEST_ROWS:
+            return None
+        kept = self._settings.drift / max(self._memory[0], self._settings.drift)
+        return largest_difference(self._settings, rows, kept, refine)
+
+    def alarm(self) -> bool:
+        found = self._difference(self._rows(), refine=False)
+        return bool(found and found.alarm)
+
     def drift(self, points: Floats) -> Drift:
         """Test the latest rows against the earlier ones, and fit a curve to the latest."""
         settings, window, count = self._settings, self._settings.drift, self._count
         rows = self._rows()
-        drift = Drift(0.0, False, None, None, 0, None, np.empty(0), min(count, window))
-        kept = window / max(self._memory[0], window)
-        if count >= FEWEST_ROWS and (found := largest_difference(settings, rows, kept)):
-            drift = found
+        steady = Drift(0.0, False, None, None, 0, None, np.empty(0), min(count, window))
+        drift = self._difference(rows, refine=True) or steady
         plain = _without_memory(settings)
         recent = method_class(plain)(plain)
         if count:
             recent.add(rows.part(slice(-drift.n, None)))
-        if len(points):
-            drift.recent = recent.predict(points)
-        else:
-            drift.recent = np.empty((0, *settings.value_shape))
+        nowhere = np.empty((0, *settings.value_shape))
+        drift.recent = recent.predict(points) if len(points) else nowhere
         return drift
 
     def dump(self) -> list[bytes | np.ndarray]:

@@ -32,7 +32,7 @@ def _shuffle(count: int) -> np.ndarray:
 def sorted_order(values: Floats) -> np.ndarray:
     """The rows in order of one input, with recent and earlier ones mixed among ties."""
     order = _shuffle(len(values))
-    return order[values[order].argsort()]
+    return order.take(values.take(order).argsort())
 
 
 def _leaves(x: Floats, levels: int) -> np.ndarray:
@@ -77,9 +77,10 @@ def residuals(
     y = squared + inputs
     most = count // (len(leaves.edges) - 1) + 1
     columns = np.empty((y + 1 + len(sizes) * width, most))
+    order = leaves.order.view(np.uintp)  # An unsigned index spares the check for a negative one.
 
     for leaf in range(len(leaves.edges) - 1):
-        members = leaves.order[leaves.edges[leaf] : leaves.edges[leaf + 1]]
+        members = order[leaves.edges[leaf] : leaves.edges[leaf + 1]]
         length, weight = len(members), 0.0
         for j in range(1, width):
             _standardise(rows.covariates[:, j - 1], members, columns[j])
@@ -101,9 +102,9 @@ def residuals(
                     columns[j], columns[squared + axis], columns[(1 + axis) * width + j], length
                 )
             for size in range(len(sizes)):
-                mark = columns[y + 1 + size * width + j]
+                mark, since = columns[y + 1 + size * width + j], np.uintp(count - sizes[size])
                 for place in range(length):
-                    mark[place] = columns[j, place] * (members[place] >= count - sizes[size])
+                    mark[place] = columns[j, place] * (members[place] >= since)
         for axis in range(inputs):
             x = columns[squared + axis]
             _multiply(x, columns[(1 + axis) * width], x, length)
@@ -133,7 +134,7 @@ def _standardise(values: Floats, members: np.ndarray, column: Floats) -> float:
         column[place] -= mean / len(column)
     spread = math.sqrt(dot(column, column) / len(column))
     for place in range(len(column) if spread > 0 else 0):
-        column[place] /= spread
+        column[place] *= 1 / spread
     return spread
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uintp
 
 from estimators.arrays import Floats
 from estimators.drift.residuals import Leaves, leaves_of, residuals, sorted_order
 from estimators.method import Observations
 from estimators.numerics.compiling import borrowing, compiled
-from estimators.numerics.vectors import sum_of
+from estimators.numerics.vectors import dot, sum_of
 from estimators.settings import EstimatorSettings
 from estimators.snapshot import Drift
 
@@ -75,9 +76,7 @@ def autocorrelation(series: Floats) -> Floats:
     while lags < min(LAGS, length // 2):
         total, least, most = 0.0, math.inf, -math.inf
         for part in range(4):
-            product = 0.0
-            for index in range(length - lags - 1):
-                product += parts[part, index] * parts[part, index + lags + 1]
+            product = dot(parts[part, lags + 1 :], parts[part])
             total, least, most = total + product, min(least, product), max(most, product)
         found[lags] = (total - least - most) / 2
         if not found[lags] > len(series) ** -0.5:
@@ -106,18 +105,18 @@ def _shift_in_mean(
     residual, noise, usual = left
     sums, pairs = np.zeros((BINS, SUMS)), np.zeros((BINS, BINS))
     for row in range(len(bins)):
-        here, g = bins[row], mark[row]
+        here, g = uintp(bins[row]), mark[row]
         if noise[row] > 0:
             score = g * min(max(residual[row], -CLIP), CLIP)
             sums[here, SCORE] += score
             sums[here, SCORE2] += score * score
             sums[here, MARKS] += g * g
             sums[here, SHIFT] += g * residual[row] * min(noise[row], usual)
-            sums[here, SHIFT_MARKS] += g * g * min(1.0, usual / noise[row])
+            sums[here, SHIFT_MARKS] += g * g * (usual / noise[row] if noise[row] > usual else 1.0)
             if row >= len(bins) - ordered:
                 sums[here, ORDERED_MARKS] += g * g
                 for lag in range(min(len(lags), len(bins) - row - 1)):
-                    other = bins[row + lag + 1]
+                    other = uintp(bins[row + lag + 1])
                     pairs[min(here, other), max(here, other)] += lags[lag] * g * mark[row + lag + 1]
     best, total, crossed = (0.0, 0, 0, 0.0), np.empty(SUMS), np.zeros(BINS)
     for first in range(BINS - 1, -1, -1):
@@ -182,11 +181,11 @@ def _bins(values: Floats, order: np.ndarray) -> np.ndarray:
     count = len(values)
     bins, start, here = np.empty(count, np.int64), 0, 0
     for stop in range(1, count + 1):
-        if stop == count or values[order[stop]] != values[order[start]]:
+        if stop == count or values[uintp(order[stop])] != values[uintp(order[uintp(start)])]:
             while (start + stop) * BINS >= (here + 1) * 2 * count:
                 here += 1
-            for place in range(start, stop):
-                bins[order[place]] = here
+            for place in range(uintp(start), uintp(stop)):
+                bins[uintp(order[place])] = here
             start = stop
     return bins
 
@@ -292,12 +291,12 @@ def _scan(compared: Comparison, sizes: list[int]) -> Drift | None:
 
 
 def largest_difference(
-    settings: EstimatorSettings, rows: Observations, kept: float
+    settings: EstimatorSettings, rows: Observations, kept: float, refine: bool
 ) -> Drift | None:
     """Scan rows: a share `kept` of the earlier ones, then the window in order.
 
-    On an alarm, the range and the difference come from the rows since the change began, which no
-    fixed span matches. The score stays that of the fixed spans. `recent` is left to the caller.
+    To `refine` an alarm is to take the range and the difference from the rows since the change
+    began, which no fixed span matches. The score stays as it is. `recent` is left to the caller.
     """
     sizes = sorted({min(settings.drift, 2 * len(rows.y) // 3) // span for span in SPANS})
     inputs = list(np.ascontiguousarray(rows.x.T))
@@ -307,7 +306,7 @@ def largest_difference(
     compared = Comparison(rows, bins, leaves, min(len(rows.y), settings.drift), kept)
     with np.errstate(all="ignore"):
         found = _scan(compared, sizes)
-        if not (found and found.alarm):
+        if not (refine and found and found.alarm):
             return found
         size = _onset(compared, found, max(sizes[0] // 2, SHORTEST_CHANGE))
         refined = _scan(compared, [size]) or found

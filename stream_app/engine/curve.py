@@ -53,8 +53,7 @@ class Curve:
         return rest
 
     def alarm(self) -> bool:
-        drift = self.estimator.snapshot().drift
-        return bool(drift and drift.alarm)
+        return self.estimator.alarm()
 
     def snapshot(self, at: Any = None) -> Snapshot:
         """The library's, with the model's names. It has every digit only if `at` is given."""

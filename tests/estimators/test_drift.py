@@ -117,3 +117,15 @@ def test_under_a_half_life_a_lasting_change_becomes_the_norm():
         density.update(np.concatenate([rng.normal(size=30_000), rng.normal(1, 1, 10_000)]))
         alarms.append(density.snapshot().drift.alarm)
     assert alarms == [True, False]
+
+
+@pytest.mark.parametrize("drift", [True, False])
+def test_the_alarm_alone_is_the_snapshots(drift):
+    curve, y, alarms = Regression(drift=drift), np.sin(6 * X) + NOISE - 0.5 * CHANGE, set()
+    assert not curve.alarm()
+    for rows in np.split(np.arange(len(X)), [5, *range(200, len(X), 400)]):
+        curve.update(X[rows], y[rows])
+        state, alarm, found = curve.to_bytes(), curve.alarm(), curve.snapshot().drift
+        assert (alarm, curve.to_bytes()) == (bool(found and found.alarm), state)
+        alarms.add(alarm)
+    assert alarms == {False, drift}

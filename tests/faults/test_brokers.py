@@ -5,7 +5,6 @@ import os
 import signal
 
 import pytest
-from confluent_kafka.admin import NewTopic
 
 from stream_app.config import load_settings
 from stream_app.kafka.cluster import Cluster
@@ -85,13 +84,9 @@ def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second,
     with Deployment(first.address, tmp_path, [MODEL], partitions=0) as deployment:
         for plan in worker_plans(load_settings(deployment.config).kafka):
             replicas = [[1, 2] if number % 2 else [2, 1] for number in range(plan.partitions)]
-            topic = NewTopic(
-                plan.name,
-                plan.partitions,
-                replica_assignment=replicas,
-                config=plan.required | plan.advised,
+            deployment.create_topic(
+                plan.name, plan.partitions, plan.required | plan.advised, replicas
             )
-            deployment.admin.create_topics([topic])[plan.name].result()
         worker = deployment.start_worker().wait_until_ready()
         send()
         second.kill()
@@ -103,8 +98,7 @@ def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second,
 def test_a_partition_that_cannot_be_read_is_named(first, second, tmp_path):
     with Deployment(first.address, tmp_path, [MODEL], partitions=0) as deployment:
         source = deployment.topics["observations"]
-        topic = NewTopic(source, 1, replica_assignment=[[2]])
-        deployment.admin.create_topics([topic])[source].result()
+        deployment.create_topic(source, 1, replicas=[[2]])
         worker = deployment.start_worker().wait_until_ready()
         second.stop()
         line = f'Partition 0 of "{source}" has stood at offset 0'

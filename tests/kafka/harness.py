@@ -145,10 +145,21 @@ class Deployment:
             settings[name] = settings[name] | section if name in settings else section
         self.config.write_text(tomli_w.dumps(settings | ({"model": models} if models else {})))
 
-    def create_topic(self, name, partitions, config=None):
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[
-            name
-        ].result()
+    def create_topic(self, name, partitions, config=None, replicas=None):
+        """`replicas` lists each partition's brokers."""
+        placement = {"replica_assignment": replicas} if replicas else {"replication_factor": 1}
+        topic = NewTopic(name, partitions, config=config or {}, **placement)
+
+        def created():
+            # librdkafka drops a request if it learns of a change in the brokers meanwhile.
+            error = self.admin.create_topics([topic])[name].exception()
+            assert error is None or error.args[0].name() in (
+                "_DESTROY_BROKER",
+                "TOPIC_ALREADY_EXISTS",
+            )
+            return error is None or error.args[0].name() == "TOPIC_ALREADY_EXISTS"
+
+        eventually(created, name)
         eventually(lambda: name in self.admin.list_topics(timeout=PATIENCE).topics, name)
 
     def start_worker(self, name="a", program=LIVECURVE, environment=None):

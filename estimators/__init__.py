@@ -1,6 +1,13 @@
 """Online kernel estimators: arrays in, arrays out, in bounded memory."""
 
-from estimators.classes import Density, NearestNeighbor, Regression, VaryingCoefficient, from_bytes
+from estimators.classes import (
+    Density,
+    NearestNeighbor,
+    QuantileRegression,
+    Regression,
+    VaryingCoefficient,
+    from_bytes,
+)
 from estimators.estimator import Estimator
 from estimators.snapshot import Drift, SetAside, Snapshot
 from estimators.state import StateError
@@ -10,6 +17,7 @@ __all__ = [
     "Drift",
     "Estimator",
     "NearestNeighbor",
+    "QuantileRegression",
     "Regression",
     "SetAside",
     "Snapshot",

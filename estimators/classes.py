@@ -1,7 +1,8 @@
-"""The four estimators, and `from_bytes`."""
+"""The estimators, and `from_bytes`."""
 
 from typing import Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators import intake
@@ -48,10 +49,7 @@ class Density(Estimator):
 
     def quantile(self, probabilities: ArrayLike) -> Floats:
         """The value below which each share of the distribution lies. For one input."""
-        shares = intake.table("probabilities", probabilities, 1).reshape(-1)
-        for share in shares[(shares < 0) | (shares > 1)][:1]:
-            raise ValueError(f"probabilities holds {share}; give numbers from 0 to 1")
-        return self._distribution("quantile").quantile(shares)
+        return self._distribution("quantile").quantile(_shares("probabilities", probabilities))
 
     def _distribution(self, name: str) -> Distribution:
         settings, method, *_ = self._reading()
@@ -61,7 +59,7 @@ class Density(Estimator):
 
 
 class _Response(Estimator):
-    """An estimator of the mean of y given x."""
+    """An estimator of y given x."""
 
     def update(
         self,
@@ -98,6 +96,31 @@ class Regression(_Response):
     kind = "regression"
 
 
+class QuantileRegression(_Response):
+    """The whole distribution of y given x. `predict` gives its median.
+
+    >>> x = np.linspace(0, 10, 2001)
+    >>> curve = QuantileRegression()
+    >>> curve.update(x, np.where(np.arange(2001) % 5, 2 * x, 0))  # every fifth row is 0
+    >>> curve.quantile([5.0], [0.1, 0.5]).round(1), curve.cdf([5.0], [1.0]).round(2)
+    (array([[ 0., 10.]]), array([0.2]))
+    """
+
+    kind = "quantile-regression"
+
+    def quantile(self, points: ArrayLike, levels: ArrayLike) -> Floats:
+        """(m, levels): the y that each share of the rows is at or below, at each point."""
+        reading, places = self._reading_at("points", points, missing=True)
+        shares = _shares("levels", levels)
+        return intake.where_known(lambda known: reading.quantile(known, shares), places)
+
+    def cdf(self, points: ArrayLike, y: ArrayLike) -> Floats:
+        """(m,): the chance of a value up to y at each point. One y may serve for all points."""
+        reading, places = self._reading_at("points", points, missing=True)
+        rows = np.column_stack([places, intake.column("y", y, len(places), missing=True)])
+        return intake.where_known(lambda known: reading.cdf(known[:, :-1], known[:, -1]), rows)
+
+
 class NearestNeighbor(_Response):
     """The mean of y given x, smoothed over the ranks of x, after Doksum, Jiang, Sun and Wang."""
 
@@ -129,8 +152,16 @@ class VaryingCoefficient(Estimator):
 
 
 CLASSES: dict[str, type[Estimator]] = {
-    cls.kind: cls for cls in (Density, Regression, VaryingCoefficient, NearestNeighbor)
+    cls.kind: cls
+    for cls in (Density, Regression, QuantileRegression, VaryingCoefficient, NearestNeighbor)
 }
+
+
+def _shares(name: str, values: ArrayLike) -> Floats:
+    shares = intake.table(name, values, 1).reshape(-1)
+    for share in shares[(shares < 0) | (shares > 1)][:1]:
+        raise ValueError(f"{name} holds {share}; give numbers from 0 to 1")
+    return shares
 
 
 def from_bytes(data: bytes, *, truth: Truth | None = None) -> Any:

@@ -7,12 +7,17 @@ from estimators.online import SumsAtPoints
 from estimators.settings import EstimatorSettings
 from estimators.smoothers.density import AutoDensity
 from estimators.smoothers.neighbors import Neighbors
+from estimators.smoothers.quantiles import QuantileCurves
 from estimators.smoothers.regression import AutoRegression
 
 
 @lru_cache(maxsize=256)
 def method_class(settings: EstimatorSettings) -> type[Method]:
     """The method for sized settings, or a ValueError that says what to set."""
+    if settings.has_quantile_curves:
+        if settings.inputs > 2:
+            raise ValueError(f"quantile curves take one or two inputs, not {settings.inputs}")
+        return QuantileCurves
     neighbors = settings.kind == "nearest-neighbor"
     if not neighbors and (settings.c is not None or settings.plugin or settings.inputs > 2):
         if settings.budget:

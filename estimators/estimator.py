@@ -1,4 +1,4 @@
-"""What the four public classes share: everything around a method.
+"""What the public classes share: everything around a method.
 
 A batch goes from `intake`, through a `Timeline` and a `Clock` if the estimator forgets, to the
 `Learner`. `cmse` keeps the record of its errors.
@@ -10,7 +10,7 @@ A batch goes from `intake`, through a `Timeline` and a `Clock` if the estimator 
 import copy
 import math
 import struct
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,8 @@ from estimators.cmse import Truth
 from estimators.columns import ColumnOrder
 from estimators.forgetting import Clock
 from estimators.learner import Learner, Reading
-from estimators.method import QUANTILES, Observations
-from estimators.settings import EstimatorSettings, Kind
+from estimators.method import Distribution, Observations
+from estimators.settings import QUANTILES, EstimatorSettings, Kind
 from estimators.snapshot import SetAside, Snapshot
 from estimators.state import Reader, require, seal
 from estimators.timeline import Timeline
@@ -105,21 +105,28 @@ class Estimator:
         values = intake.where_known(lambda known: reading.predict(known, int(derivative)), places)
         return values[..., 0] if derivative and reading.settings.inputs == 1 else values
 
-    def snapshot(self, at: ArrayLike | None = None) -> Snapshot:
-        """The estimate with its bands and errors, at the estimator's own points or at `at`."""
+    def snapshot(self, at: ArrayLike | None = None, quantiles: ArrayLike | None = None) -> Snapshot:
+        """The estimate with its bands and errors, at the estimator's own points or at `at`.
+
+        `quantiles` takes the place of the keyword of that name.
+        """
         if preview := self._settled():
-            return preview.snapshot(at)
+            return preview.snapshot(at, quantiles)
+        levels = keywords.levels(self.kind, quantiles) or self._settings.quantiles
+        levels = levels or QUANTILES.get(self.kind, ())
         if at is None:
             reading = self._reading()
             places = None if reading.settings.at is None else reading.settings.at.copy()
         else:
             reading, places = self._reading_at("at", at)
-        curve, (set_aside, set_aside_values) = reading.curve(places), self.set_aside()
+        curve, (set_aside, set_aside_values) = reading.curve(places, levels), self.set_aside()
         half_life = self._clock.rows_per_half_life if self._clock else math.inf
         mse, mean_mse = self._errors.errors(self._learner, curve, self._n, half_life)
-        quantiles = None
-        if curve.quantiles is not None:
-            quantiles = dict(zip(QUANTILES, curve.quantiles.tolist(), strict=True))
+        values, fan = None, [None] * 3
+        if reading.settings.is_density and reading.settings.inputs == 1:
+            values = cast(Distribution, reading.method).quantile(np.array(levels)).tolist()
+        if curve.fan is not None:
+            fan = [dict(zip(levels, curves, strict=True)) for curves in curve.fan]
         return Snapshot(
             method=reading.method.name,
             n=self.n,
@@ -132,10 +139,13 @@ class Estimator:
             cmse=mean_mse,
             cmse_basis="measured" if self._errors.measured else "estimated",
             residual_sd=curve.residual_sd,
-            quantiles=quantiles,
+            quantiles=values and dict(zip(levels, values, strict=True)),
             set_aside=set_aside,
             set_aside_values=set_aside_values,
             drift=reading.drift(curve.points),
+            quantile_curves=fan[0],
+            quantile_lower=fan[1],
+            quantile_upper=fan[2],
         )
 
     def merge(self, other: Self) -> None:

@@ -133,9 +133,9 @@ def table(
     return array
 
 
-def column(name: str, values: Any, count: int) -> Floats:
+def column(name: str, values: Any, count: int, missing: bool = False) -> Floats:
     """The values as (count,). A single number stands for every row."""
-    array = finite(name, values)
+    array = finite(name, values, missing)
     if array.ndim == 0:
         return np.full(count, array)
     if array.shape not in ((count,), (count, 1)):

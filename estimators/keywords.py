@@ -15,15 +15,20 @@ from numpy.typing import ArrayLike
 
 from estimators.arrays import Floats
 from estimators.numerics.kernels import KERNELS
-from estimators.settings import EstimatorSettings, Kind
+from estimators.settings import QUANTILES, EstimatorSettings, Kind
 from estimators.state import MAX_STATE_BYTES, StateError
 
 DRIFT_WINDOW, DRIFTS = 3000, (256, 32768)
 """The window of `drift=True`, and the shortest and longest that may be given."""
 MIN_BUDGET, MAX_BUDGET = 4096, 6_000_000
+MOST_LEVELS = 101
 LARGEST = 1e150
 """The limit of a bandwidth, a point or a period, and of its reciprocal: squares stay finite."""
 
+_MEANINGLESS = {
+    "density": ("degree", "scaled"),
+    "quantile-regression": ("c", "alpha", "degree", "scaled", "beta", "theta"),
+}
 _SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?(" + "|".join(_SECONDS) + ") ?"
 
@@ -45,6 +50,7 @@ class Keywords(TypedDict, total=False):
     half_life: float | str | timedelta | None
     budget: int | None
     drift: bool | int
+    quantiles: float | Sequence[float] | None
 
 
 def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> EstimatorSettings:
@@ -52,9 +58,9 @@ def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> EstimatorSettings:
     given: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
     for name in given.keys() - Keywords.__annotations__.keys():
         raise ValueError(f"{name} is not a keyword; use {', '.join(Keywords.__annotations__)}")
-    for name in ("degree", "scaled"):
-        if kind == "density" and given.get(name, False) is not False:
-            raise ValueError(f"{name} has no meaning for a density; leave it out")
+    for name in _MEANINGLESS.get(kind, ()):
+        if given.get(name, False) is not False:
+            raise ValueError(f"{name} has no meaning for a {kind}; leave it out")
     kernel, scaled = given.get("kernel", "gaussian"), given.get("scaled", False)
     if not isinstance(kernel, str) or kernel not in KERNELS:
         _refuse("kernel", kernel, f"one of {', '.join(KERNELS)}")
@@ -90,7 +96,21 @@ def parse(kind: Kind, keywords: Keywords | dict[str, Any]) -> EstimatorSettings:
         timed=timed,
         budget=checked("budget", _whole, MIN_BUDGET, MAX_BUDGET),
         drift=DRIFT_WINDOW * drift if isinstance(drift, bool) else _whole("drift", drift, *DRIFTS),
+        quantiles=levels(kind, given.get("quantiles")),
     )
+
+
+def levels(kind: Kind, value: Any) -> tuple[float, ...] | None:
+    """Checked `quantiles`, sorted and each once."""
+    if value is None:
+        return None
+    if kind not in QUANTILES:
+        raise ValueError(f"a {kind} has no quantiles; use a {' or a '.join(QUANTILES)}")
+    wanted = f"up to {MOST_LEVELS} levels between 0 and 1, such as [0.5, 0.99]"
+    found = _floats("quantiles", value, wanted)
+    if found.ndim > 1 or len(found) > MOST_LEVELS or not np.all((found > 0) & (found < 1)):
+        _refuse("quantiles", value, wanted)
+    return tuple(np.unique(found).tolist())
 
 
 def describe(settings: EstimatorSettings) -> dict[str, Any]:
@@ -111,6 +131,7 @@ def describe(settings: EstimatorSettings) -> dict[str, Any]:
         else settings.half_life,
         "budget": settings.budget,
         "drift": settings.drift or None,
+        "quantiles": settings.quantiles,
     }
     return {name: value for name, value in keywords.items() if value is not None}
 
@@ -155,11 +176,12 @@ def sized(settings: EstimatorSettings, inputs: int, covariates: int) -> Estimato
 
 
 def difference(ours: EstimatorSettings, theirs: EstimatorSettings) -> str:
-    """The names of the settings that differ, if any."""
+    """The names of the settings that differ, if any, but for the levels that are read."""
     return ", ".join(
         field.name.replace("lower", "bounds").replace("upper", "bounds")
         for field in fields(EstimatorSettings)
-        if not np.array_equal(getattr(ours, field.name), getattr(theirs, field.name))
+        if field.name != "quantiles"
+        and not np.array_equal(getattr(ours, field.name), getattr(theirs, field.name))
     )
 
 

@@ -3,7 +3,7 @@
 Every row meets the screen first, so neither the method nor the drift monitor sees an absurd one.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from estimators import intake
 from estimators.arrays import Floats
 from estimators.dispatch import method_class
 from estimators.drift import Monitor
-from estimators.method import CurveEstimate, Method, Observations
+from estimators.method import ConditionalDistribution, CurveEstimate, Method, Observations
 from estimators.screen import Passed, Screen
 from estimators.settings import EstimatorSettings
 from estimators.snapshot import Drift
@@ -36,11 +36,29 @@ class Reading(NamedTuple):
         self._blank_outside(points, values)
         return values
 
-    def curve(self, points: Floats | None) -> CurveEstimate:
+    def quantile(self, points: Floats, levels: Floats) -> Floats:
+        method = cast(ConditionalDistribution, self.method)
+        values = method.quantile(intake.wrapped(self.settings, points), levels)
+        self._blank_outside(points, values)
+        return values
+
+    def cdf(self, points: Floats, y: Floats) -> Floats:
+        method = cast(ConditionalDistribution, self.method)
+        values = method.cdf(intake.wrapped(self.settings, points), y)
+        self._blank_outside(points, values)
+        return values
+
+    def curve(self, points: Floats | None, levels: tuple[float, ...] = ()) -> CurveEstimate:
+        """With the quantile curves at these `levels`, if the method has them."""
+        places = None if points is None else intake.wrapped(self.settings, points)
+        if self.settings.has_quantile_curves:
+            curve = cast(ConditionalDistribution, self.method).curve(places, np.array(levels))
+        else:
+            curve = self.method.curve(places)
         if points is None or not self.settings.confined:
-            return self.method.curve(points)
-        curve = self.method.curve(intake.wrapped(self.settings, points))
-        self._blank_outside(points, curve.estimate, curve.lower, curve.upper)
+            return curve
+        fan = () if curve.fan is None else (curve.fan.T,)
+        self._blank_outside(points, curve.estimate, curve.lower, curve.upper, *fan)
         return curve._replace(points=points)
 
     def drift(self, points: Floats) -> Drift | None:

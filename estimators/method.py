@@ -22,8 +22,6 @@ from estimators.settings import EstimatorSettings
 from estimators.state import Reader
 
 MAX_WEIGHT = 1e15
-QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
-"""The probabilities whose quantiles the snapshot of a one-input density carries."""
 
 
 class Observations(NamedTuple):
@@ -89,9 +87,9 @@ class CurveEstimate(NamedTuple):
     mass: Floats | None = None
     """(m,), for the method's own grid only: each point's weight in that integral or mean."""
     residual_sd: Floats | None = None
-    """(m,), for all but densities."""
-    quantiles: Floats | None = None
-    """At `QUANTILES`, for one-input densities."""
+    """(m,), for the curves of a mean."""
+    fan: Floats | None = None
+    """(3, levels, m), for quantile curves: each with the lower and upper end of its band."""
 
 
 class Method(Protocol):
@@ -147,3 +145,13 @@ class Distribution(Protocol):
     def cdf(self, points: Floats) -> Floats: ...
 
     def quantile(self, probabilities: Floats) -> Floats: ...
+
+
+class ConditionalDistribution(Protocol):
+    """What the method of a quantile regression adds, at (m, inputs) points."""
+
+    def cdf(self, points: Floats, y: Floats) -> Floats: ...
+
+    def quantile(self, points: Floats, levels: Floats) -> Floats: ...
+
+    def curve(self, points: Floats | None, levels: Floats) -> CurveEstimate: ...

@@ -8,10 +8,17 @@ import numpy as np
 
 from estimators.arrays import Floats
 
-Kind = Literal["density", "regression", "varying-coefficient", "nearest-neighbor"]
+Kind = Literal[
+    "density", "regression", "quantile-regression", "varying-coefficient", "nearest-neighbor"
+]
 
 MAX_INPUTS = 64
 MAX_COVARIATES = 64
+QUANTILES = {
+    "density": (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999),
+    "quantile-regression": (0.05, 0.5, 0.95),
+}
+"""The kinds whose snapshots carry quantiles, and their levels by default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,8 @@ class EstimatorSettings:
     """The most bytes that cells may take, at least 4,096. None leaves it to the method."""
     drift: int = 0
     """How many of the latest observations are compared with the long run. 0 turns drift off."""
+    quantiles: tuple[float, ...] | None = None
+    """The sorted levels in a snapshot, in place of those in `QUANTILES`."""
 
     @cached_property
     def is_density(self) -> bool:
@@ -62,6 +71,10 @@ class EstimatorSettings:
     @cached_property
     def is_varying(self) -> bool:
         return self.kind == "varying-coefficient"
+
+    @cached_property
+    def has_quantile_curves(self) -> bool:
+        return self.kind == "quantile-regression"
 
     @cached_property
     def values(self) -> int:

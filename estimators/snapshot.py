@@ -60,7 +60,7 @@ class Snapshot:
     cmse: float | None
     cmse_basis: Literal["measured", "estimated"]
     residual_sd: Floats | None = None
-    """The spread of y about the curve at each point. None for densities."""
+    """The spread of y about the curve at each point. None for densities and quantiles."""
     quantiles: dict[float, float] | None = None
     """Probability to value, for one-input densities."""
     set_aside: int = 0
@@ -68,3 +68,8 @@ class Snapshot:
     drift: Drift | None = None
     set_aside_values: list[SetAside] = field(default_factory=list)
     """The commonest few of the values for which they were left out, commonest first."""
+    quantile_curves: dict[float, Floats] | None = None
+    """Level to (m,) curve, for a quantile regression, whose `estimate` is the median."""
+    quantile_lower: dict[float, Floats] | None = None
+    """With `quantile_upper`, each curve's band. An end is infinite if too few rows lie beyond."""
+    quantile_upper: dict[float, Floats] | None = None

@@ -3,8 +3,9 @@
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
-from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW, ROOM, SMALLEST, StoreArrays
+from estimators.cells.fields import FOLDS, MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
+from estimators.cells.histograms.record import HistogramArrays, count_in
+from estimators.cells.layout import END, LIGHTEST, LOW, ROOM, SMALLEST, StoreArrays
 from estimators.method import Observations
 from estimators.numerics.compiling import fused
 from estimators.numerics.search import fill_guide, locate_guided
@@ -20,6 +21,7 @@ BUCKETS = 1024
 def deposit(
     marks: tuple[tuple[int, ...], tuple[int, ...]],
     store: StoreArrays,
+    histograms: HistogramArrays | None,
     waiting_count: int,
     rows: Observations,
     row: int,
@@ -68,6 +70,10 @@ def deposit(
                     value = y[at] if inputs + a == values - 1 else covariates[at, a]
                     z[inputs + a] = value - origin[a]
 
+            fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
+            if histograms is not None:  # noqa: SIM102, so that numba drops the branch for None
+                if fits:
+                    fits = count_in(histograms, (i, j), z, y[at], weight, fold)
             if not fits:
                 if waiting_count == len(waiting):
                     return row + k, waiting_count
@@ -85,7 +91,6 @@ def deposit(
             if inputs == 2:
                 strips1[ROOM, j] -= weight
 
-            fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
             if fold < FOLDS - 1:
                 place = np.uint64(fold_at(inputs, values, fold))
                 table[i, j, place] += weight

@@ -9,6 +9,8 @@ are measured from their strip's LOW and the rest from an early median, so offset
 from estimators.numerics.compiling import offset
 
 WEIGHT, WEIGHT2, MEAN = range(3)
+FOLDS = 5
+"""More folds measure serial correlation more steadily, and leave bytes for fewer cells."""
 
 
 @offset

@@ -13,7 +13,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from estimators.arrays import Floats
-from estimators.cells.fields import fold_at
+from estimators.cells.fields import FOLDS, fold_at
+from estimators.cells.histograms.record import RECORD_SIZE
 from estimators.screen import most_bytes
 from estimators.settings import EstimatorSettings
 from estimators.state import MAX_STATE_BYTES
@@ -21,9 +22,6 @@ from estimators.state import MAX_STATE_BYTES
 LOW, END, ROOM = range(3)
 StoreArrays = tuple[Floats, Floats, Floats, Floats, Floats]
 """Both inputs' strips, the table, the origin of the covariates and y, and the waiting rows."""
-
-FOLDS = 5
-"""More folds measure serial correlation more steadily, and leave bytes for fewer cells."""
 
 LARGEST = 1e80
 """Rows with a larger value are set aside, so that no sum of squares can overflow."""
@@ -33,6 +31,8 @@ LIGHTEST = 1e-140
 """A smaller weight counts as 0, so that no squared weight can underflow."""
 
 DEFAULT_BUDGET = {1: 32_000, 2: 990_000}
+QUANTILE_BUDGET = 64_000
+"""In its place for the quantile curves of one input, whose cells hold histograms too."""
 FRAME_BYTES = 512
 """The part of the budget left for the settings and the frame around the state."""
 WAITING_SHARE = 1 / 6
@@ -72,14 +72,15 @@ def layout_for(settings: EstimatorSettings) -> CellLayout:
     if inputs > 2:
         raise ValueError(f'cells take one or two inputs, not {inputs}; set c="plugin" and at')
     values = settings.values
-    cell_size = fold_at(inputs, values, FOLDS - 1)
+    cell_size = fold_at(inputs, values, FOLDS - 1) + RECORD_SIZE * settings.has_quantile_curves
     row_bytes = 8 * (values + 2)
     frame = FRAME_BYTES + 16 * (values - inputs)
 
     def strip_bytes(count: int) -> int:
         return 8 * (count**inputs * cell_size + 3 * count * inputs)
 
-    budget = settings.budget or DEFAULT_BUDGET[inputs]
+    usual = max(DEFAULT_BUDGET[inputs], QUANTILE_BUDGET * settings.has_quantile_curves)
+    budget = settings.budget or usual
     if settings.covariates and not settings.budget:
         wanted = int(strip_bytes(COVARIATE_STRIPS[inputs]) / (1 - WAITING_SHARE))
         budget = min(max(budget, wanted), MAX_STATE_BYTES // 2)

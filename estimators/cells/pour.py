@@ -5,28 +5,31 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
-from estimators.cells.layout import END, FOLDS, LIGHTEST, LOW
+from estimators.cells.fields import FOLDS, MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
+from estimators.cells.layout import END, LIGHTEST, LOW
 from estimators.numerics.compiling import borrowing, fused
 from estimators.numerics.search import locate
 from estimators.numerics.vectors import copy_into
 
+SOURCE, TARGET, SHARE, SHIFT = range(4)
+"""A move: from and to which cell of the flattened tables, how much, and how far along the input."""
 CELL_REACH = 2.5
 """A cell that must be divided is spread over its strip, but no further than this many of its
 standard deviations from its mean. That bounds how far its own slope is extrapolated."""
 
 
 @fused
-def pour(table: Floats, old: Floats, new: Floats, axis: int, sizes: tuple, into: Floats) -> None:
+def pour(table: Floats, old: Floats, new: Floats, axis: int, sizes: tuple, into: Floats) -> Floats:
     """Add the cells of `table`, on the `old` strips of input `axis`, to `into`, on the `new`.
 
     A cell inside one new strip moves exactly. One that straddles several is divided along its own
-    regression line, which keeps every mean, and the spread of y about that line.
+    regression line, which keeps every mean, and the spread of y about that line. Returns the moves.
     """
     inputs, values = sizes
     first = np.empty(old.shape[1], np.int64)
     locate(new[LOW], old[LOW], first)
     part, slope = np.empty(table.shape[2]), np.empty(values)
+    moves, moved = np.empty(((old.shape[1] + new.shape[1]) * table.shape[1 - axis], 4)), 0
     for i in range(table.shape[0]):
         for j in range(table.shape[1]):
             weight = table[i, j, WEIGHT]
@@ -53,6 +56,7 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, sizes: tuple, into:
             while True:
                 stop = high if strip == last else min(high, new[LOW, strip + 1] - origin)
                 copy_into(part, table[i, j])
+                share, shift = 1.0, 0.0
                 if start > low or stop < high:
                     for a in range(values):
                         slope[a] = part[scatter_at(values, max(a, axis), min(a, axis))] / squares
@@ -61,11 +65,17 @@ def pour(table: Floats, old: Floats, new: Floats, axis: int, sizes: tuple, into:
                     _narrow(part, slope, shift, lost, share, inputs)
                 part[MEAN + axis] += origin - new[LOW, strip]
                 if part[WEIGHT] >= LIGHTEST:
-                    _join(into, i if axis else strip, strip if axis else j, part, values)
+                    row, column = (i, strip) if axis else (strip, j)
+                    _join(into, row, column, part, values)
+                    moves[moved, SOURCE] = i * table.shape[1] + j
+                    moves[moved, TARGET] = row * into.shape[1] + column
+                    moves[moved, SHARE], moves[moved, SHIFT] = share, shift
+                    moved += 1
                 if not stop < high:
                     break
                 start = stop
                 strip += 1
+    return moves[:moved]
 
 
 @borrowing

@@ -18,6 +18,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells.deposit import deposit
 from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, scatter_at
+from estimators.cells.histograms.record import HistogramArrays
 from estimators.cells.layout import LARGEST, LIGHTEST, LOW, ROOM, StoreArrays, layout_for
 from estimators.cells.pour import pour
 from estimators.cells.stored import dump_layout, is_sound, load_layout, refolded
@@ -48,6 +49,10 @@ class CellStore:
 
     largest = LARGEST, LARGEST
     unscreened: Unscreened | None = None
+    _histograms: HistogramArrays | None = None
+    """For a subclass that keeps them: rows are counted there too."""
+    _read_histograms: HistogramArrays | None = None
+    """Those that go with `cells`."""
 
     def __init__(self, settings: EstimatorSettings) -> None:
         self.settings = settings
@@ -73,6 +78,7 @@ class CellStore:
             if store._waiting_count:
                 store._absorb(self._strips_to_read())
             self._cells = Cells._make(unpack(store._arrays(), self.layout.inputs))
+            self._read_histograms = store._histograms
         return self._cells
 
     def fade(self, factor: float) -> None:
@@ -141,6 +147,7 @@ class CellStore:
         if reader.version == 1:
             store._give_up_unscreened(reach, dropped)
         require(is_sound(store._arrays()), "cells")
+        store._load_histograms(reader)
         if layout.folds == usual.folds:
             return store
         # The number of folds is compiled in, so such cells move to a store of today's layout.
@@ -150,6 +157,9 @@ class CellStore:
         moved.merge(store)
         moved.unscreened = store.unscreened
         return moved
+
+    def _load_histograms(self, reader: Reader) -> None:
+        """There are none here."""
 
     def _give_up_unscreened(self, reach: Floats, dropped: int) -> None:
         """In format 1, absurd rows waited with the rest, and those within `reach` were believed.
@@ -193,6 +203,7 @@ class CellStore:
         row, self._waiting_count = deposit(
             self._marks,
             self._arrays(),
+            self._histograms,
             self._waiting_count,
             unnamed(rows),
             row,
@@ -223,9 +234,9 @@ class CellStore:
         covariates = np.ascontiguousarray(columns[inputs : values - 1].T)
         return Observations(x, covariates, columns[values - 1], columns[values]), columns[-1]
 
-    def _copy(self) -> "CellStore":
+    def _copy(self) -> Self:
         """A copy that shares the large arrays, which a rebuild replaces rather than writes to."""
-        store = CellStore.__new__(CellStore)
+        store = object.__new__(type(self))
         store.__dict__.update(self.__dict__)
         store._strips = list(self._strips)
         return store
@@ -257,7 +268,7 @@ class CellStore:
         self._deposit(rows, numbers, 0)
         return chosen
 
-    def _merge_cells(self, theirs: "CellStore") -> None:
+    def _merge_cells(self, theirs: Self) -> None:
         """Pour both stores' cells onto strips chosen for the two together. Uses up `theirs`."""
         layout = self.layout
         if not self._table.size:
@@ -291,9 +302,9 @@ class CellStore:
             self._table = table
         self._strips[axis] = strips
 
-    def _pour_into(self, table: Floats, axis: int, strips: Floats) -> None:
+    def _pour_into(self, table: Floats, axis: int, strips: Floats) -> Floats:
         sizes = self.layout.inputs, self.layout.values
-        pour(self._table, self._strips[axis], strips, axis, sizes, table)
+        return pour(self._table, self._strips[axis], strips, axis, sizes, table)
 
     def _move_origin(self, shift: Floats) -> None:
         """Add `shift` to every covariate and y, in a copy of the table."""
@@ -307,9 +318,11 @@ class CellStore:
     def _drop_empty_strips(self) -> None:
         held = self._table[..., WEIGHT] > 0
         for axis in range(self.layout.inputs):
-            used = held.any(axis=1 - axis)
-            if not used.all():
-                self._strips[axis] = np.ascontiguousarray(self._strips[axis][:, used])
-                self._table = np.ascontiguousarray(self._table.compress(used, axis))
+            self._keep_strips(axis, held.any(axis=1 - axis))
         if not self._table.size:
             self._table = np.empty((0, 0, self.layout.cell_size))
+
+    def _keep_strips(self, axis: int, used: np.ndarray) -> None:
+        if not used.all():
+            self._strips[axis] = np.ascontiguousarray(self._strips[axis][:, used])
+            self._table = np.ascontiguousarray(self._table.compress(used, axis))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats, Integers
-from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
-from estimators.cells.layout import END, FOLDS, LOW, StoreArrays
+from estimators.cells.fields import FOLDS, MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
+from estimators.cells.layout import END, LOW, StoreArrays
 from estimators.cells.strips import next_float
 from estimators.numerics.compiling import compiled, inlined
 

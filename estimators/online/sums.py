@@ -14,7 +14,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.intake import all_finite
-from estimators.method import QUANTILES, CurveEstimate, ErrorTerm, Observations, Unscreened
+from estimators.method import CurveEstimate, ErrorTerm, Observations, Unscreened
 from estimators.online import between, plugin
 from estimators.online import recursion as tally
 from estimators.online.fit import PointFits, band, fit_density, fit_regression
@@ -123,8 +123,6 @@ class SumsAtPoints:
             estimate, lower, upper, residual_sd = self._read_at(
                 places, fit.estimate, lower, upper, fit.residual_sd
             )
-            one_density = self._density and settings.inputs == 1
-            quantiles = self._quantile(sums, fit, np.array(QUANTILES)) if one_density else None
         alpha = layout.alpha
         error = (
             ErrorTerm(squared_bias, 2 * layout.bias_order * alpha),
@@ -139,7 +137,6 @@ class SumsAtPoints:
             error=() if math.isnan(variance) else error,
             mass=mass[layout.unsort] if points is None else None,
             residual_sd=None if self._density else residual_sd,
-            quantiles=quantiles,
         )
 
     def cdf(self, points: Floats) -> Floats:

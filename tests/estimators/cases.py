@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from estimators import Density, NearestNeighbor, Regression, VaryingCoefficient
+from estimators import Density, NearestNeighbor, QuantileRegression, Regression, VaryingCoefficient
 
 LINE = np.linspace(-2, 2, 9)
 FINE = np.linspace(-2, 2, 257)
@@ -52,7 +52,7 @@ def part(rows, index):
 
 
 def _cases():
-    for estimator in (Density, Regression, VaryingCoefficient, NearestNeighbor):
+    for estimator in (Density, Regression, QuantileRegression, VaryingCoefficient, NearestNeighbor):
         modes = {
             "auto": Case(estimator),
             "auto-2d": Case(estimator, 2),
@@ -61,7 +61,9 @@ def _cases():
             "auto-2d-timed-drifts": Case(estimator, 2, {"half_life": "5min", "drift": 256}),
             "auto-bounded": Case(estimator, 1, {"bounds": (-2, None)}),
         }
-        if estimator is not NearestNeighbor:
+        if estimator is QuantileRegression:
+            modes["auto-circular"] = Case(estimator, 1, {"period": 4})
+        elif estimator is not NearestNeighbor:
             truth = np.zeros((9, 3) if estimator is VaryingCoefficient else 9)
             modes |= {
                 "auto-circular": Case(estimator, 1, {"period": 4}),

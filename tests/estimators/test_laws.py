@@ -84,7 +84,8 @@ def test_memory_does_not_grow_with_n(case):
     if fitted.snapshot().method == "auto":  # cells fill a budget, and stop
         rows_for_drift = 2 * case.settings.get("drift", 0) * 8 * (case.inputs + 4)
         small = case.inputs == 1 and fitted.kind != "varying-coefficient"
-        assert max(sizes) <= (32 * 1024 if small else 10**6) + rows_for_drift
+        budget = 64_000 if fitted.kind == "quantile-regression" else 32 * 1024
+        assert max(sizes) <= (budget if small else 10**6) + rows_for_drift
     elif len(case.settings.get("at", ())) >= BLOCK_POINTS:  # rows wait for a block
         block = ROWS_PER_POINT * len(case.settings["at"])
         assert max(sizes) <= len(case.fed(32).to_bytes()) + (block + 128) * 8 * (case.inputs + 4)

@@ -6,7 +6,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.cells import Cells
-from estimators.method import QUANTILES, CurveEstimate, ErrorTerm
+from estimators.method import CurveEstimate, ErrorTerm
 from estimators.smoothers.base import Smoother
 from estimators.smoothers.density import quantiles
 from estimators.smoothers.density.errors import band
@@ -53,7 +53,6 @@ class AutoDensity(Smoother[DensityFit]):
             fit.bandwidth.copy(),
             error=[ErrorTerm(mse, fit.rate)] if math.isfinite(mse) else [],
             mass=volumes,
-            quantiles=self.quantile(np.array(QUANTILES)) if settings.inputs == 1 else None,
         )
 
     def cdf(self, points: Floats) -> Floats:

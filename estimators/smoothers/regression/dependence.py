@@ -72,11 +72,16 @@ def dependence_of(
             spent += left.leverage[cell] * (parts - 1)
 
     extra = _smoothed(design, left.folds, trusted, terms, factor) / expected - 1 if spent else 0.0
-    chance = CHANCE * math.sqrt(2 / max(spent, 1.0))
-    correlation = 1 + CAUTION * (extra - chance**2 / extra) if extra > chance else 1.0
     # Folds may differ alike in every cell, as when y is sorted, and that leaves the means steady.
     repetition = min((between + found) / (between_freedom + freedom), between / between_freedom)
-    return Dependence(max(repetition, 1.0), correlation)
+    return Dependence(max(repetition, 1.0), correlation_of(extra, spent))
+
+
+@inner
+def correlation_of(extra: float, freedom: float) -> float:
+    """The factor, if the folds' variance was found to be 1 + `extra` times what it should be."""
+    chance = CHANCE * math.sqrt(2 / max(freedom, 1.0))
+    return 1 + CAUTION * (extra - chance**2 / extra) if extra > chance else 1.0
 
 
 @inner

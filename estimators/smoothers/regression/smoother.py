@@ -59,11 +59,11 @@ def smooth(design: Design, orders: Integers) -> Smooth:
     for k, ladder in enumerate(ladders):
         candidates.append(local(ladder, evens[k])[1])
         for axis in range(inputs):
-            bandwidths[k, axis] = _bandwidth(design, basis, ladder, evens[k][0], axis)
+            bandwidths[k, axis] = bandwidth_of(design, basis, ladder, evens[k][0], axis)
     rough = fit_on(ladders[0], _lowered(calm_stiffness, shared[0], even(ladders[0], LEAN)))
 
     # 3. Their average, by Akaike's weights.
-    curve, shares = _averaged(equations, candidates)
+    curve, shares = averaged(equations, candidates)
     shares[1] += shares[0]  # The first two candidates are both of the lowest order.
     freedom = sum_of(design.weight) - freedom_of(equations, curve)
     return Smooth(found, curve, calm, rough, freedom, bandwidths, shares[1:])
@@ -79,7 +79,9 @@ def _lowered(stiffness: Floats, before: Floats, after: Floats) -> Floats:
 
 
 @inner
-def _bandwidth(design: Design, basis: Basis, ladder: Ladder, stiffness: Floats, axis: int) -> float:
+def bandwidth_of(
+    design: Design, basis: Basis, ladder: Ladder, stiffness: Floats, axis: int
+) -> float:
     """The width of the Gaussian kernel that spends as many degrees of freedom along an input: its
     geometric mean over the data, and at most the input's range."""
     strips, (knots, slots, degree, _, _) = design.strips[axis], basis.axes[axis]
@@ -95,7 +97,8 @@ def _bandwidth(design: Design, basis: Basis, ladder: Ladder, stiffness: Floats, 
 
 
 @inner
-def _averaged(equations: Equations, candidates: list[Spline]) -> tuple[Spline, Floats]:
+def averaged(equations: Equations, candidates: list[Spline]) -> tuple[Spline, Floats]:
+    """The mean of some fits by Akaike's weights, and those weights."""
     shares, first = np.empty(len(candidates)), candidates[0]
     for k, spline in enumerate(candidates):
         shares[k] = misfit(equations, spline.coefficients, first.coefficients)

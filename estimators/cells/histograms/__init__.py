@@ -1,0 +1,1 @@
+"""The distribution of y within each cell, for quantile curves. See docs/quantiles.md."""

@@ -1,0 +1,100 @@
+"""What a cell knows of the distribution of y, and how a row is counted in it.
+
+A value of y that recurs in the whole store, such as 0, is an *atom* and has a weight of its own.
+Every other row counts as its residual: y, less the cell's slopes times the row's distance from the
+LOW of its strips. Residuals are summed up at sorted *edges*: the weight AT each edge, and the
+weight AFTER it, up to the next. So the distribution is exact at every edge, and a small sample is
+kept whole.
+"""
+
+import math
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.cells.fields import FOLDS
+from estimators.numerics.compiling import borrowing, inlined
+
+EDGES = 32
+MOST_ATOMS = 8
+"""Both are part of the stored format."""
+
+COUNT, ROOM, PIVOT, SLOPES = range(4)
+"""The edges in use, the most weight that may lie after one, a typical residual, and two slopes."""
+ABOVE = SLOPES + 2
+"""For each fold, the weight of the rows above the pivot. It shows serial correlation."""
+ATOMS = ABOVE + FOLDS
+EDGE = ATOMS + MOST_ATOMS
+AT = EDGE + EDGES
+AFTER = AT + EDGES
+RECORD_SIZE = AFTER + EDGES
+
+UNUSED = 1e300
+"""In place of an edge that is not in use, so that every search takes the same steps."""
+
+HistogramArrays = tuple[Floats, Floats, Floats]
+"""The records, shaped as the table of cells; the sorted atoms; the least and greatest other y."""
+
+
+@inlined
+def count_in(
+    histograms: HistogramArrays, cell: tuple, z: Floats, y: float, weight: float, fold: int
+) -> bool:
+    """Count a row that lies `z` past its cell's LOW. False if it must wait to become an edge."""
+    (records, atoms, extremes), (i, j) = histograms, cell
+    residual = y - records[i, j, SLOPES] * z[0]
+    if len(z) > 2:
+        residual -= records[i, j, SLOPES + 1] * z[1]
+    field = np.uint64(EDGE)
+    for step in (16, 8, 4, 2, 1):
+        field += np.uint64(step * (records[i, j, field + np.uint64(step)] <= residual))
+    place, edge = np.int64(field) - EDGE, records[i, j, field]
+    field += np.uint64(AT - EDGE if residual == edge else AFTER - EDGE)
+    # The outermost gaps are too wide to say where in them a row lay.
+    inside = (place > 0) & (place < records[i, j, COUNT] - 2)
+    fits = (residual == edge) | (inside & (records[i, j, field] + weight <= records[i, j, ROOM]))
+    for atom in range(len(atoms)):
+        field = np.uint64(ATOMS + atom) if y == atoms[atom] else field
+    if field >= EDGE:
+        if not fits:
+            return False
+        extremes[0], extremes[1] = min(extremes[0], y), max(extremes[1], y)
+    records[i, j, field] += weight
+    records[i, j, np.uint64(ABOVE + fold)] += weight * (residual > records[i, j, PIVOT])
+    return True
+
+
+@borrowing
+def find_bends(edges: Floats, after: Floats, bends: Floats) -> None:
+    """For each gap, the root of the ratio by which the density falls across it.
+
+    That is judged from the neighbouring gaps, by the milder of the two, and not at all at a peak.
+    """
+    gaps, before = len(edges) - 1, math.nan
+    for k in range(gaps):
+        ahead = math.nan
+        if k + 1 < gaps and after[k] > 0 and after[k + 1] > 0:
+            widths = (edges[k + 2] - edges[k + 1]) / (edges[k + 1] - edges[k])
+            ahead = min(max(after[k] / after[k + 1] * widths, 1e-3), 1e3)
+        bend = 1.0
+        if before > 1 and ahead > 1:
+            bend = min(before, ahead)
+        elif before < 1 and ahead < 1:
+            bend = max(before, ahead)
+        bends[k], before = math.sqrt(bend), ahead
+
+
+@inlined
+def bent(along: float, bend: float) -> float:
+    """The share of a gap's weight that lies within a share of its width. 1 / bend undoes it."""
+    return along * bend / (1 + (bend - 1) * along)
+
+
+@inlined
+def rank_scale(share: float) -> float:
+    """Edges are spaced evenly on this scale, from -1 to 1.
+
+    The pinball loss of interpolating between them is then about the same at every level.
+    """
+    share = min(max(share, 0.0), 1.0)
+    return math.sqrt(math.sqrt(share)) - math.sqrt(math.sqrt(1 - share))

@@ -1,0 +1,43 @@
+"""How the chance of each atom varies with x: logistic regressions on penalised splines.
+
+Each atom's odds are among the rows that are no lower atom, so the chances always add up to 1.
+"""
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.numerics.splines.basis import Basis
+from estimators.smoothers.quantiles.curves import Curves, fit_curves
+from estimators.smoothers.regression.design import Design
+
+ORDERS = (np.array([2]),) * 3 + (np.array([1, 2]),)
+"""For each step of Fisher's scoring. The last may also find that the odds are constant."""
+SUREST = 12.0
+"""The most log odds that a step starts from. Where an atom is certain, they have no limit."""
+
+
+def fit_log_odds(design: Design, basis: Basis, weights: Floats, priced: float) -> Curves:
+    """From the (kinds, m) weights of the atoms and then of any other rows: for all but the last."""
+    among = weights[::-1].cumsum(axis=0)[:0:-1] + 1e-9 * design.unit
+    own, half = weights[:-1], design.unit / 2
+    log_odds = np.log((own + half) / (among - own + half))
+    for orders in ORDERS:
+        chance = _logistic(log_odds)
+        variance = chance * (1 - chance)
+        working = log_odds + (own / among - chance) / variance
+        curves = fit_curves(design, basis, working, among * variance / priced, orders, True)
+        log_odds = curves.values.clip(-SUREST, SUREST)
+    return curves
+
+
+def chances_from(log_odds: Floats, kinds: int) -> Floats:
+    """(k, kinds), from (n, k) log odds. Kind n has what is left, and any later one nothing."""
+    chances, left = np.zeros((log_odds.shape[1], kinds)), 1.0
+    for kind, own in enumerate(_logistic(log_odds)):
+        chances[:, kind], left = left * own, left * (1 - own)
+    chances[:, len(log_odds)] = left
+    return chances
+
+
+def _logistic(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-log_odds.clip(-30, 30)))

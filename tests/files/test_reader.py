@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from stream_app.errors import UserError
-from stream_app.files import ReadOptions, open_table, source
+from stream_app.files import ReadOptions, input_file, open_table
 from stream_app.formats.columns import Fields
 from stream_app.formats.times import TimeField
 from stream_app.formats.values import as_number
@@ -197,7 +197,7 @@ def test_block_boundaries_change_nothing(save, monkeypatch, block_bytes):
     rows = [f'{n},5;"Tü\r\n{n}"' if n % 3 else f"{n},5;Tü{n}" for n in range(100)]
     path = save("\r\n".join(["wind;turbine", *rows, "calm;T"]))
     whole = read(path, Fields(("wind",), ("turbine",)))
-    monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", block_bytes)
     assert read(path, Fields(("wind",), ("turbine",))) == whole
     assert whole[0]["wind"] == [n + 0.5 for n in range(100)]
     assert whole[1]['"wind" is not a number'][1].startswith("line 168")

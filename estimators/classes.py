@@ -1,16 +1,21 @@
 """The estimators, and `from_bytes`."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators import intake
+from estimators import intake, keywords
 from estimators.arrays import Floats
 from estimators.cmse import Truth
+from estimators.dispatch import method_class
 from estimators.estimator import BUFFERED_VALUES, Estimator, read_settings
 from estimators.intake import LARGEST_FLOAT, NUMBER
 from estimators.method import Distribution
+from estimators.online import SumsAtPoints
+from estimators.settings import EstimatorSettings
 from estimators.state import Reader, StateError
 
 
@@ -164,17 +169,35 @@ def _shares(name: str, values: ArrayLike) -> Floats:
     return shares
 
 
-def from_bytes(data: bytes, *, truth: Truth | None = None) -> Any:
+def from_bytes(data: bytes, *, truth: Truth | None = None, read_as: Estimator | None = None) -> Any:
     """The estimator whose `to_bytes` gave `data`. Raises `StateError` for anything else.
 
     A function cannot be stored, so an estimator with a callable `truth` and no `at` needs it
     passed again. Without it, MSE and CMSE go on as estimated.
+
+    `read_as` is an estimator of the same kind, whose `quantiles` and `at` take the place of the
+    stored ones. `at` cannot change where the state holds sums or true values at its points.
     """
     reader = Reader(data)
     settings = read_settings(reader)
+    if read_as is not None:
+        settings = _read_as(settings, read_as._settings)
     try:
         return CLASSES[settings.kind]._load(settings, reader, truth)
     except StateError:
         raise
     except ValueError as error:
         raise StateError(f"the stored state is damaged ({error})") from error
+
+
+@lru_cache(maxsize=256)
+def _read_as(stored: EstimatorSettings, wanted: EstimatorSettings) -> EstimatorSettings:
+    if wanted.kind != stored.kind:
+        raise ValueError(f"read_as is a {wanted.kind}, but the state is that of a {stored.kind}")
+    settings = replace(stored, at=wanted.at, quantiles=wanted.quantiles)
+    if keywords.difference(stored, settings):
+        inputs = stored.inputs or settings.implied_inputs or 1
+        sized = settings.sized(inputs, stored.covariates or int(stored.is_varying))
+        if stored.truth is not None or method_class(sized) is SumsAtPoints:
+            raise ValueError("at cannot change: the state holds sums or true values at its points")
+    return keywords.shared(settings)

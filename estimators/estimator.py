@@ -122,7 +122,8 @@ class Estimator:
         curve, (set_aside, set_aside_values) = reading.curve(places, levels), self.set_aside()
         half_life = self._clock.rows_per_half_life if self._clock else math.inf
         mse, mean_mse = self._errors.errors(self._learner, curve, self._n, half_life)
-        values, fan = None, [None] * 3
+        values = None
+        fan: list[dict[float, Floats] | None] = [None] * 3
         if reading.settings.is_density and reading.settings.inputs == 1:
             values = cast(Distribution, reading.method).quantile(np.array(levels)).tolist()
         if curve.fan is not None:

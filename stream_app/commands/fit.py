@@ -25,6 +25,10 @@ def fit(
     y: Annotated[str | None, _column("The response. Without it: the density of x.")] = None,
     u: Annotated[list[str] | None, _column("What the coefficients of x vary with.")] = None,
     by: Annotated[list[str] | None, _column("Fit a curve for each value of this.")] = None,
+    quantiles: Annotated[
+        list[str] | None,
+        Option(metavar="LEVELS", help="Such as 0.05,0.5,0.95. With --y: a curve for each."),
+    ] = None,
     estimator: Annotated[
         Kind | None,
         Option(metavar="NAME", help="Follows from the columns, or nearest-neighbor."),
@@ -52,6 +56,7 @@ def fit(
     \b
     livecurve fit turbines.csv --x wind --y power --by turbine --plot curves.png
     livecurve fit requests.jsonl --x latency
+    livecurve fit requests.jsonl --x load --y latency --quantiles 0.5,0.99
     """
     from stream_app.commands.fit_report import Report
     from stream_app.display.compiling import announce_compiling
@@ -62,7 +67,10 @@ def fit(
     announce_compiling()
     flags = {"x": x, "y": y, "u": u, "estimator": estimator}
     flags = {name: value for name, value in flags.items() if value}
-    models = _models(config, flags, by, missing, dict(map(_parse_setting, settings or ())))
+    extra, levels = dict(map(_parse_setting, settings or ())), _parse_levels(quantiles or [])
+    if (levels or "quantiles" in extra) and y and not u:
+        flags.setdefault("estimator", "quantile-regression")
+    models = _with_levels(_models(config, flags, by, missing, extra), levels)
     plan = Plan.of(check_models(models))
     if plot:
         from stream_app.display.plot import check_plot
@@ -125,6 +133,28 @@ def _models(
                 "Name the column with --set time=COLUMN."
             )
     return models
+
+
+def _with_levels(models: "list[ModelSettings]", levels: list[float]) -> "list[ModelSettings]":
+    if not levels:
+        return models
+    if not any(model.has_quantiles for model in models):
+        raise UserError("--quantiles needs a quantile-regression, or a density of one input.")
+    change = {"quantiles": levels}
+    return [model.model_copy(update=change) if model.has_quantiles else model for model in models]
+
+
+def _parse_levels(texts: list[str]) -> list[float]:
+    levels = []
+    for text in texts:
+        try:
+            found = [float(part) for part in text.strip("[]").split(",")]
+        except ValueError:
+            found = []
+        if not found or not all(0 < level < 1 for level in found):
+            raise UserError(f"--quantiles {text}: give levels between 0 and 1, such as 0.5,0.99.")
+        levels += found
+    return levels
 
 
 def _parse_setting(assignment: str) -> tuple[str, Any]:

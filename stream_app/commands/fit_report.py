@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from rich.console import Console
+from rich.console import Console, Group
 
 from stream_app.display.reading import explain_set_aside, explain_skip, file_remarks
-from stream_app.display.tables import curve_detail, curves_table
-from stream_app.display.text import counted, key_label, printable
+from stream_app.display.tables import curve_detail, curves_table, quantile_tables
+from stream_app.display.text import counted, key_label, key_order, printable, prominence
 from stream_app.errors import UserError
 from stream_app.files import Table
 from stream_app.files.fitting import FileCurves
@@ -33,8 +33,8 @@ class Report:
 
     def print_json(self, output: BinaryIO) -> None:
         for fit in self._fits:
-            for snapshot in fit.snapshots():
-                output.write(encode_snapshot(snapshot) + b"\n")
+            for key in sorted(fit.curves, key=key_order):
+                output.write(encode_snapshot(fit.curves[key].snapshot()) + b"\n")
         output.flush()
         for remark in self._remarks():
             print(remark, file=sys.stderr)
@@ -48,6 +48,9 @@ class Report:
                 )
                 if len(snapshots) == 1:
                     console.print(curve_detail(snapshots[0], console.width))
+                else:
+                    shown = sorted(snapshots, key=prominence)[:MAX_KEYS_SHOWN]
+                    console.print(Group(*quantile_tables(shown, console.width)), end="")
                 console.print()
         source = printable(self._table.source.name)
         for remark in (f"Read {counted(self._rows, 'row')} from {source}.", *self._remarks()):
@@ -57,7 +60,8 @@ class Report:
         from stream_app.display.plot import Drawing, save_plot
 
         pairs = zip(self._fits, self._largest, strict=True)
-        save_plot(path, [Drawing(shown, len(fit.curves), fit.sample) for fit, shown in pairs])
+        drawings = [Drawing(shown, len(fit.curves), fit.sample.by_key()) for fit, shown in pairs]
+        save_plot(path, drawings)
         print(f"Drew {path}.", file=sys.stderr)
 
     @cached_property

@@ -5,19 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from stream_app.config import ModelSettings
 from stream_app.engine import Curve, Model, Plan, Skip, fields_of, select
 from stream_app.engine.inbox import weight_of
 from stream_app.engine.selection import HOUR
 from stream_app.errors import UserError
+from stream_app.files.sample import Sample
 from stream_app.files.table import Table
-from stream_app.formats.columns import Columns, Floats
+from stream_app.formats.columns import Columns
 from stream_app.wire.rows import Rows, SortedRows
-from stream_app.wire.snapshot import Snapshot
 
-SAMPLE_ROWS = 3000
 # A call of an estimator costs as much as a thousand rows, so rows wait until keys have many each.
 WAITING_BYTES = 64 << 20
 # With many keys, the room grows by less than each one's estimator weighs.
@@ -31,20 +28,18 @@ class FileCurves:
         self.model = model
         self.curves: dict[str, Curve] = {}
         self.skipped: Counter[Skip] = Counter()
-        self.sample: Floats | None = None  # rows drawn at random, for a picture
+        self.sample = Sample()  # empty unless it is kept
         self._keys_seen: set[str] = set()
         self._waiting: list[Rows] = []
         self.waiting_bytes = 0
         self._keep_sample = keep_sample
-        self._random = np.random.default_rng(0)
-        self._sampled_share = 1.0
 
     def take(self, columns: Columns) -> None:
         rows, skipped = select(self.model.settings, columns, time.time())
         self.skipped += skipped
         self._keys_seen.update(rows.keys)
         if self._keep_sample:
-            self._extend_sample(rows.values)
+            self.sample.extend(rows)
         self._hold(rows)
 
     @property
@@ -67,9 +62,6 @@ class FileCurves:
             self.curves[rows.key].update(rows)
         self._waiting, self.waiting_bytes = [], 0
 
-    def snapshots(self) -> Iterator[Snapshot]:
-        return (self.curves[key].snapshot() for key in sorted(self.curves))
-
     @property
     def empty_keys(self) -> list[str]:
         """Keys all of whose rows lacked a value."""
@@ -82,13 +74,6 @@ class FileCurves:
     def _hold(self, rows: Rows) -> None:
         self._waiting.append(rows := rows if any(self.model.needs) else rows.merged())
         self.waiting_bytes += weight_of(rows)
-
-    def _extend_sample(self, values: Floats) -> None:
-        taken = values[self._random.random(len(values)) < self._sampled_share]
-        self.sample = taken if self.sample is None else np.concatenate([self.sample, taken])
-        while len(self.sample) > SAMPLE_ROWS:
-            self.sample = self.sample[self._random.random(len(self.sample)) < 0.5]
-            self._sampled_share /= 2
 
 
 def require_fields(table: Table, models: Sequence[ModelSettings]) -> None:

@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -6,22 +5,13 @@ import sys
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from typer.testing import CliRunner
 
 from estimators import Regression
-from stream_app.commands import app
 from stream_app.engine.digits import rounded
 from stream_app.errors import UserError
+from tests.commands.running import fit, snapshots
 
 HOSTILE = "[red]$\\frac$\x1b[2J"
-
-
-def fit(*arguments):
-    return CliRunner().invoke(app, ["fit", *map(str, arguments)], catch_exceptions=False)
-
-
-def snapshots(*arguments):
-    return [json.loads(line) for line in fit(*arguments, "--json").stdout.splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +80,7 @@ def test_configured_models_with_conditions_and_hours(farm, tmp_path):
         "--x wind --y power --by turbine --set c=1 --set at=[4,6,8,10]",
         "--x wind --x pitch --y power",
         "--u wind --x pitch --y power",
+        "--x wind --y power --by turbine --quantiles 0.1,0.9",
     ],
 )
 def test_plots(farm, tmp_path, flags):

@@ -19,7 +19,7 @@ def fitted(keys, making_room):
             fit.make_room()
     early = len(fit.curves)
     fit.learn()
-    return list(map(encode_snapshot, fit.snapshots())), early
+    return {key: encode_snapshot(curve.snapshot()) for key, curve in fit.curves.items()}, early
 
 
 @pytest.mark.parametrize(("keys", "early"), [(300, 0), (3, 3)])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 ARGUMENTS = {
     "density": ("x",),
     "regression": ("x", "y"),
+    "quantile-regression": ("x", "y"),
     "varying-coefficient": ("u", "x", "y"),
     "nearest-neighbor": ("x", "y"),
 }

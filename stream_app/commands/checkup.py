@@ -110,6 +110,9 @@ async def _check_deployment(
         catalog_topic.check_losses()
         await catalog_topic.check_whole(topics[settings.kafka.observations])
         say("ok", f'The state stored under id "{settings.kafka.id}" agrees with these settings.')
+        for name, change in catalog_topic.changes(settings.model).items():
+            changed = " and ".join(map(json.dumps, change.settings))
+            say("note", f'A worker would change {changed} of model "{name}", and keep its curves.')
     return topics, catalog_topic.catalog
 
 

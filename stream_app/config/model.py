@@ -82,6 +82,8 @@ class ModelSettings(BaseModel):
                 raise ValueError(f'a {self.estimator} model {verdict} "{setting}"')
         if len(self.y) > 1:
             raise ValueError('"y" is one field; add a model for each response')
+        if self.estimator == "density" and "quantiles" in self.keywords and not self.has_quantiles:
+            raise ValueError(f'"quantiles" needs a density of one input, not of {len(self.x)}')
         for name, condition in self.where.items():
             if name.startswith("hour(") and any(each.is_period for each in intervals(condition)):
                 raise ValueError(f'where compares "{name}" with a date; give hours from 0 to 24')
@@ -101,8 +103,21 @@ class ModelSettings(BaseModel):
         return isinstance((self.model_extra or {}).get("half_life"), str)
 
     @property
+    def has_quantiles(self) -> bool:
+        is_margin = self.estimator == "density" and len(self.x) == 1
+        return is_margin or self.estimator == "quantile-regression"
+
+    @property
+    def changeable(self) -> set[str]:
+        """The settings that only say how a state is read, and so may change while it is kept."""
+        keywords = self.keywords
+        recursive = "c" in keywords or len(self.arguments[0]) > 2
+        sums_at_points = recursive and self.estimator != "nearest-neighbor"
+        return {"quantiles"} if sums_at_points or "truth" in keywords else {"quantiles", "at"}
+
+    @property
     def definition(self) -> dict[str, Any]:
-        """Everything that gives stored state its meaning, as JSON values."""
+        """All that gives stored state its meaning, or says how it is read, as JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"backfill"})
 
     @property

@@ -1,7 +1,7 @@
 """One model's estimator for one key, and its snapshot as a message."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -36,7 +36,7 @@ class Curve:
         if summary.fingerprint != model.fingerprint:
             raise UserError(f"{place} was built with other settings. Use a new kafka.id.")
         try:
-            return cls(model, summary.key, estimators.from_bytes(state.estimator), summary.time)
+            return cls(model, summary.key, model.stored_estimator(state.estimator), summary.time)
         except estimators.StateError as error:
             raise UserError(f"{place} cannot be read: {error}.") from None
 
@@ -55,9 +55,9 @@ class Curve:
     def alarm(self) -> bool:
         return self.estimator.alarm()
 
-    def snapshot(self, at: Any = None) -> Snapshot:
+    def snapshot(self, at: Any = None, quantiles: Sequence[float] | None = None) -> Snapshot:
         """The library's, with the model's names. It has every digit only if `at` is given."""
-        found = self.estimator.snapshot(at=at)
+        found = self.estimator.snapshot(at=at, quantiles=quantiles)
         if at is None:
             found = rounded(found, own_points="at" in self.model.settings.keywords)
         settings, inputs, drift = self.model.settings, self.model.inputs, found.drift
@@ -71,7 +71,10 @@ class Curve:
             time=None if self.time is None else datetime.fromtimestamp(self.time, UTC),
             inputs=inputs,
             response=settings.y[0] if settings.y else None,
-            quantiles={f"{p:g}": value for p, value in (found.quantiles or {}).items()} or None,
+            quantiles=_by_level(found.quantiles),
+            quantile_curves=_by_level(found.quantile_curves),
+            quantile_lower=_by_level(found.quantile_lower),
+            quantile_upper=_by_level(found.quantile_upper),
             coefficients=["intercept", *settings.x] if settings.u else None,
             set_aside_values=self._named(found.set_aside_values),
             drift=drift and _as_message(Drift, drift, input=inputs[drift.input]),
@@ -96,6 +99,11 @@ def _as_message(kind: Any, found: object, **given: Any) -> Any:
     """Each member that is not given is the library's of the same name."""
     shared = (name for name in kind.__struct_fields__ if name not in given)
     return kind(**{name: _plain(getattr(found, name)) for name in shared}, **given)
+
+
+def _by_level(values: Mapping[float, object] | None) -> dict[str, object] | None:
+    """A level is written with the fewest digits that tell it from any other."""
+    return {repr(level): _plain(value) for level, value in values.items()} if values else None
 
 
 def _plain(value: object) -> object:

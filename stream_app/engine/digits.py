@@ -20,6 +20,10 @@ def rounded(found: estimators.Snapshot, own_points: bool = False) -> estimators.
     found = replace(found, **series)  # type: ignore[arg-type]
     if found.residual_sd is not None:
         found.residual_sd = _round(found.residual_sd, digits[:1])
+    # All levels keep the same digits, so that rounding cannot make two curves cross.
+    for name in ("quantile_curves", "quantile_lower", "quantile_upper"):
+        if curves := getattr(found, name):
+            setattr(found, name, {level: _round(curves[level], digits) for level in curves})
     if found.drift:
         found.drift = replace(found.drift, recent=_round(found.drift.recent, digits))
     if not own_points:

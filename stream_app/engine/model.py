@@ -21,11 +21,14 @@ from stream_app.wire.rows import KeyRows
 
 
 class Model:
-    def __init__(self, settings: ModelSettings, generation: int = 0) -> None:
+    def __init__(
+        self, settings: ModelSettings, generation: int = 0, first: ModelSettings | None = None
+    ) -> None:
+        """`first` is the model as it was added. Its states keep that fingerprint for life."""
         self.settings = settings
         self.name = settings.name
         self.generation = generation
-        self.fingerprint = settings.fingerprint
+        self.fingerprint = (first or settings).fingerprint
         self.inputs = list(settings.arguments[0])
         self._class = CLASSES[settings.estimator]
         self.has_alarm = bool(settings.keywords.get("drift"))
@@ -46,6 +49,15 @@ class Model:
 
     def new_estimator(self) -> estimators.Estimator:
         return self._class(**self._keywords)
+
+    def stored_estimator(self, state: bytes) -> estimators.Estimator:
+        """With the `quantiles` and `at` that the model has now."""
+        estimator: estimators.Estimator = estimators.from_bytes(state, read_as=self._blank)
+        return estimator
+
+    @cached_property
+    def _blank(self) -> estimators.Estimator:
+        return self.new_estimator()
 
     def table(self, rows: KeyRows) -> Floats:
         """For each row: the estimator's arguments, any weight, and its time if that is needed."""

@@ -17,6 +17,7 @@ from stream_app.wire.catalog import (
     AddModel,
     Bind,
     Catalog,
+    ChangeModel,
     Committed,
     DropModel,
     Event,
@@ -98,8 +99,8 @@ class CatalogTopic:
         for model in models:
             if (generation := self.catalog.generation(model.name)) is None:
                 continue
-            stored, given = self.catalog.models[generation].definition, model.definition
-            for setting in sorted(stored.keys() | given.keys()):
+            stored, given = self.catalog.definitions[generation], model.definition
+            for setting in sorted((stored.keys() | given.keys()) - model.changeable):
                 if not _is_stored_as(given.get(setting), stored.get(setting)):
                     raise UserError(
                         f'Model "{model.name}" has state built with {_show(setting, stored)}, but'
@@ -107,10 +108,23 @@ class CatalogTopic:
                         f" a new name, or run `livecurve delete --model {model.name}` first."
                     )
 
+    def changes(self, models: list[ModelSettings]) -> dict[str, ChangeModel]:
+        """By name, how models that `check_models` has passed are now to be read differently."""
+        changes = {}
+        for model in models:
+            if (generation := self.catalog.generation(model.name)) is None:
+                continue
+            stored, given = self.catalog.definitions[generation], model.definition
+            names = [name for name in model.changeable if given.get(name) != stored.get(name)]
+            if names:
+                settings = {name: given.get(name) for name in sorted(names)}
+                changes[model.name] = ChangeModel(generation, settings)
+        return changes
+
     async def register(
         self, topics: dict[str, Topic], models: list[tuple[ModelSettings, Fields]]
     ) -> None:
-        """Bind the id if it is new, and add the models that are."""
+        """Bind the id if it is new, add the models that are, and record changes to the others."""
         if self.catalog.binding is None:
             await self._bind(topics)
         self.check_source()
@@ -130,6 +144,8 @@ class CatalogTopic:
                 *(AddModel(m.definition, f, starts[m.backfill], history) for m, f in new)
             )
             self.check_models(configured)  # another worker's claim may have come first
+        if changes := self.changes(configured):
+            await self.append(*changes.values())
 
     async def committed(self, partitions: list[int], topic: str = "") -> dict[int, Committed]:
         """The group's commits in the source, or in `topic`. Waits for a coordinator that loads."""

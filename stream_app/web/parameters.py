@@ -2,12 +2,14 @@
 
 import base64
 import math
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, get_args, get_origin
 
 import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from estimators.keywords import MOST_LEVELS
+from stream_app.config import ModelSettings
 from stream_app.formats.limits import MAX_KEY_LENGTH
 from stream_app.web.questions import Order, Rank
 from stream_app.web.replies import Refusal
@@ -40,6 +42,13 @@ class PointsQuery(msgspec.Struct, kw_only=True):
             description="Points to estimate at, with commas between a point's coordinates.",
         ),
     ] = []
+    quantile: Annotated[
+        list[str],
+        Meta(
+            max_length=MOST_LEVELS,
+            description="Levels between 0 and 1, in place of the model's `quantiles`.",
+        ),
+    ] = []
 
 
 class CurveQuery(PointsQuery, kw_only=True):
@@ -57,18 +66,23 @@ Query = TypeVar("Query", bound=msgspec.Struct)
 
 def read_query(request: web.Request, kind: type[Query]) -> Query:
     given: dict[str, object] = {}
+    repeatable = {f.name for f in msgspec.structs.fields(kind) if _is_list(f.type)}
     for name in dict.fromkeys(request.query):
         values = request.query.getall(name)
         if name not in kind.__struct_fields__:
             known = ", ".join(kind.__struct_fields__) or "none"
             raise Refusal(400, f"Unknown parameter {name[:40]!r}. This path takes: {known}.")
-        if name != "at" and len(values) > 1:
+        if name not in repeatable and len(values) > 1:
             raise Refusal(400, f'"{name}" is given {len(values)} times; give it once.')
-        given[name] = values if name == "at" else values[0]
+        given[name] = values if name in repeatable else values[0]
     try:
         return msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
         raise Refusal(400, f"{str(error).replace('$.', '')}. See /api/openapi.json.") from None
+
+
+def _is_list(annotated: object) -> bool:
+    return any(get_origin(each) is list for each in get_args(annotated))
 
 
 def read_points(texts: list[str], inputs: list[str]) -> list[list[float]]:
@@ -86,6 +100,29 @@ def read_points(texts: list[str], inputs: list[str]) -> list[list[float]]:
             )
         points.append(point)
     return points
+
+
+def read_levels(texts: list[str], model: ModelSettings) -> list[float]:
+    if texts and not model.has_quantiles:
+        raise Refusal(
+            400,
+            f'Model "{model.name}" has no quantiles. Only a quantile-regression has them, or a'
+            " density of one input.",
+        )
+    levels = []
+    for text in texts:
+        try:
+            level = float(text)
+        except ValueError:
+            level = math.nan
+        if not 0 < level < 1:
+            raise Refusal(
+                400,
+                f"quantile={text[:40]!r} is not a level. Give one number between 0 and 1 each"
+                " time, as in quantile=0.5&quantile=0.99.",
+            )
+        levels.append(level)
+    return levels
 
 
 def write_cursor(order: Order, rank: Rank) -> str:

@@ -76,6 +76,7 @@ class AskCurve(msgspec.Struct, tag=True):
     model: str
     key: str
     at: list[list[float]] | None
+    quantiles: list[float] | None = None
 
     async def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         model, [(number, ledger)] = model_named(worker, self.model), shards.items()
@@ -86,8 +87,8 @@ class AskCurve(msgspec.Struct, tag=True):
         if curve is None:
             return Answer([number])
         try:
-            snapshot = await worker.context.answering.run(partial(curve.snapshot, self.at))
-            return Answer([number], snapshot=snapshot)
+            read = partial(curve.snapshot, self.at, self.quantiles)
+            return Answer([number], snapshot=await worker.context.answering.run(read))
         except ValueError as error:
             raise Refusal(400, f"at: {error}.") from None
 

@@ -69,7 +69,10 @@ class KeyPage(msgspec.Struct):
     missing_shards: MissingShards
 
 
-class RowTable(msgspec.Struct):
-    """A snapshot as one object a point, in ascending order of the points."""
+class RowTable(msgspec.Struct, omit_defaults=True):
+    """A snapshot as one object a point: in the order asked for, or else ascending."""
 
     rows: list[dict[str, float | None]]
+    quantiles: Annotated[
+        dict[str, float | None] | None, Meta(description="Those of a density of one input.")
+    ] = None

@@ -72,11 +72,18 @@ class AddModel(msgspec.Struct, tag="add"):
     history: dict[int, Mark] = {}  # where each partition ended when the model was added
 
 
+class ChangeModel(msgspec.Struct, tag="change"):
+    """New values for settings that only say how a state is read. The last change holds."""
+
+    generation: int
+    settings: dict[str, Any]  # null sets one back to its default
+
+
 class DropModel(msgspec.Struct, tag="drop"):
     generation: int
 
 
-Event = Bind | Resume | Loss | Publish | AddModel | DropModel
+Event = Bind | Resume | Loss | Publish | AddModel | ChangeModel | DropModel
 
 
 class Committed(msgspec.Struct, array_like=True):
@@ -100,7 +107,8 @@ class Catalog:
     def __init__(self) -> None:
         self.offset = 0
         self.binding: Bind | None = None
-        self.models: dict[int, AddModel] = {}  # the live ones, by generation
+        self.models: dict[int, AddModel] = {}  # the live ones, by generation, as they were added
+        self.definitions: dict[int, dict[str, Any]] = {}  # of the same, with the changes since
         self.estimates: str | None = None
         self.resumes = 0
         self.replays = 0  # the resumes that had the source read again
@@ -117,9 +125,15 @@ class Catalog:
             self.binding = self.binding or event
         elif isinstance(event, AddModel):
             if self.generation(event.definition["name"]) is None:
-                self.models[offset] = event
+                self.models[offset], self.definitions[offset] = event, event.definition
+        elif isinstance(event, ChangeModel):
+            if event.generation in self.definitions:
+                changed = self.definitions[event.generation] | event.settings
+                kept = {name: value for name, value in changed.items() if value is not None}
+                self.definitions[event.generation] = kept
         elif isinstance(event, DropModel):
             self.models.pop(event.generation, None)
+            self.definitions.pop(event.generation, None)
         elif isinstance(event, Publish):
             self.estimates, self._first_publish = event.estimates, self._first_publish or offset
         elif isinstance(event, Loss):

@@ -1,15 +1,19 @@
-"""The value on the estimates topic. It is strict JSON: NaN is written as null."""
+"""The value on the estimates topic. It is strict JSON: NaN and infinity are written as null."""
 
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 Number = float | None
 # One entry a point: a number, or a list for varying coefficients.
 Series = list[Number | list[Number]]
+Fan = Annotated[
+    dict[str, list[Number]],
+    msgspec.Meta(description="From a level to an entry a point; null for no data or an open end."),
+]
 
 
 class Drift(msgspec.Struct):
@@ -66,6 +70,9 @@ class Snapshot(msgspec.Struct, kw_only=True, omit_defaults=True):
     response: str | None = None
     residual_sd: list[Number] | None = None
     quantiles: dict[str, Number] | None = None
+    quantile_curves: Fan | None = None
+    quantile_lower: Fan | None = None
+    quantile_upper: Fan | None = None
     coefficients: list[str] | None = None
     set_aside: int = 0
     set_aside_values: list[SetAside] = []

@@ -58,6 +58,7 @@ class Context:
         # Every live model of the id. Their rows are applied even if our own file lacks them.
         self.models: dict[int, Model] = {}
         self.models_offset = 0  # `models` is as of this offset in the catalog
+        self._definitions: dict[int, dict[str, Any]] = {}  # from which `models` were made
         self._refreshing = asyncio.Lock()
         self.configured: list[int] = []  # the generations that this worker routes
         self.router = Router(Plan({}), settings.kafka.shards)
@@ -114,21 +115,30 @@ class Context:
         self.catalog_topic.check_losses()
         async with self._refreshing:
             stored, offset = dict(catalog.models), catalog.offset
-            if stored.keys() != self.models.keys():
-                await self._adopt(stored)
+            if catalog.definitions != self._definitions:
+                await self._adopt(stored, dict(catalog.definitions))
             self.models_offset = offset
 
-    async def _adopt(self, stored: dict[int, AddModel]) -> None:
+    async def _adopt(
+        self, stored: dict[int, AddModel], definitions: dict[int, dict[str, Any]]
+    ) -> None:
         for generation in self.models.keys() - stored.keys():
             log.info('Model "%s" has been deleted', self.models[generation].name)
-        added = stored.keys() - self.models.keys()
-        new = {g: Model(model_settings(**stored[g].definition), g) for g in added}
+        new = {
+            g: Model(model_settings(**definition), g, model_settings(**stored[g].definition))
+            for g, definition in definitions.items()
+            if definition != self._definitions.get(g)
+        }
+        for generation in new.keys() & self.models.keys():
+            new[generation].pace = self.models[generation].pace
+            log.info('Model "%s" is read with new settings', new[generation].name)
         notice = asyncio.get_running_loop().call_later(3, log.info, _COMPILING)
         try:
             await asyncio.to_thread(warm_up, new.values())
         finally:
             notice.cancel()
         self.models = {g: new.get(g) or self.models[g] for g in stored}
+        self._definitions = definitions
         plan = Plan({self.models[g]: stored[g].fields for g in self.configured if g in stored})
         self.router = Router(plan, self.settings.kafka.shards, self._schemas.encodings)
 

@@ -8,7 +8,7 @@ from stream_app.config import model_settings
 from stream_app.engine import Model, fields_of
 from stream_app.errors import UserError
 from stream_app.kafka.catalog_topic import CatalogTopic
-from stream_app.wire.catalog import AddModel
+from stream_app.wire.catalog import AddModel, DropModel
 
 BASE = {"name": "m", "estimator": "density", "x": ["v"]}
 ID = 1_800_000_000_000_000_001
@@ -46,3 +46,40 @@ def test_an_integer_that_was_stored_whole_may_not_change(first):
     check(stored, {"id": first})
     with pytest.raises(UserError, match="has state built with where"):
         check(stored, {"id": first + 1})
+
+
+def catalog_with(first):
+    catalog_topic, model = CatalogTopic(SimpleNamespace(kafka=None)), model_settings(**first)
+    catalog_topic.catalog.apply(0, AddModel(model.definition, fields_of(model), {}))
+    return catalog_topic
+
+
+def test_how_a_state_is_read_may_change_and_change_back_within_a_generation():
+    first = BASE | {"at": [1, 2]}
+    catalog_topic = catalog_with(first)
+    catalog = catalog_topic.catalog
+    assert not catalog_topic.changes([model_settings(**BASE, at=[1.0, 2.0])])
+    for offset, later in enumerate([BASE | {"quantiles": [0.5]}, BASE | {"at": [3]}, first], 1):
+        models = [model_settings(**later)]
+        catalog_topic.check_models(models)
+        catalog.apply(offset, change := catalog_topic.changes(models)["m"])
+        assert catalog.definitions == {0: later} and catalog.models[0].definition == first
+        assert not catalog_topic.changes(models)
+    catalog.apply(4, DropModel(0))
+    catalog.apply(5, change)  # from a worker that had not heard of the deletion
+    assert not catalog.definitions
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        {"c": 0.3, "at": [1]},
+        {"c": "plugin"},
+        {"truth": [0.5], "at": [1]},
+        {"x": ["a", "b", "c"], "at": [[1, 1, 1]]},
+    ],
+)
+def test_points_that_a_state_rests_on_may_not_change(first):
+    later = model_settings(**BASE | first | {"at": [[2] * len(first.get("x", "v"))]})
+    with pytest.raises(UserError, match=r"has state built with (the default )?at"):
+        catalog_with(BASE | first).check_models([later])

@@ -1,5 +1,6 @@
 """Changing models, keys and topics under a deployment that has state."""
 
+import json
 import os
 import signal
 import subprocess
@@ -84,6 +85,41 @@ def test_settings_that_would_change_the_meaning_of_state_are_refused(deploy):
     change.start_worker()
     eventually(lambda: change.snapshots().get(("old", "k"), {}).get("bandwidth", [0])[0] > 0.3, "c")
     assert change.counts() == {("old", "k"): 3}
+
+
+def test_how_curves_are_read_changes_on_every_worker_and_keeps_their_rows(deploy):
+    keys, rows = "abcdefgh", {"x": [n / 5000 for n in range(5000)], "y": [*range(100)] * 50}
+    fan = {"name": "fan", "estimator": "quantile-regression", "x": "x", "y": "y", "at": [0.5]}
+    old = {"name": "old", "estimator": "density", "x": "x"}
+    change = deploy([old, fan])
+    unchanged = change.start_worker()
+
+    def after_rows(turn):
+        change.produce([(key, rows) for key in keys])
+        counts = {(model, key): 5000 * turn for model in ("old", "fan") for key in keys}
+        found = change.wait_for_counts(counts)
+        fans = {(*found["fan", k]["points"][:3], *found["fan", k]["quantile_curves"]) for k in keys}
+        return fans, {[*found["old", key]["quantiles"]][-1] for key in keys}
+
+    assert after_rows(1) == ({(0.5, "0.05", "0.5", "0.95")}, {"0.999"})
+    change.configure([old | {"quantiles": [0.7]}, fan | {"at": [0.2, 0.8], "quantiles": [0.9]}])
+    assert 'change "at" and "quantiles" of model "fan"' in command(change, "check")
+    second = change.start_worker("b").wait_until_ready()
+
+    def served():
+        status, body = unchanged.get("/api/models/fan/keys/a")
+        return status == 200 and json.loads(body)["points"] == [0.2, 0.8]
+
+    eventually(lambda: unchanged.log.read_text().count("is read with new") == 2, "the change")
+    eventually(served, "the new points, before any new row")
+    assert after_rows(2) == ({(0.2, 0.8, "0.9")}, {"0.7"})
+    second.stop()
+    unchanged.stop()
+    third = change.start_worker("fresh-directory")
+    assert after_rows(3) == ({(0.2, 0.8, "0.9")}, {"0.7"})
+    value = eventually(lambda: third.metric("livecurve_quantile", key="a", quantile="0.7"), "q", 15)
+    assert abs(value - 0.7) < 0.01
+    assert not change.setbacks
 
 
 def test_deleted_keys_and_models_leave_tombstones_and_stay_deleted(deploy):

@@ -83,6 +83,8 @@ def test_every_estimator_equals_the_library(deploy):
         ("regression", {"x": "a", "y": "y", "weight": "d"}, [{}, one]),
         ("regression", {"x": "a", "y": "y", "time": "t"}, [{"half_life": "5m"}]),
         ("regression", {"x": ["a", "b"], "y": "y"}, [{}, two]),
+        ("quantile-regression", {"x": "a", "y": "y"}, [{}, {"half_life": 300, "drift": True}]),
+        ("quantile-regression", {"x": ["a", "b"], "y": "y"}, [{"quantiles": [0.9]}]),
         ("varying-coefficient", {"u": "a", "x": "b", "y": "y"}, [{}, one, one | {"degree": 0}]),
         ("varying-coefficient", {"u": ["a", "b"], "x": ["c", "d"], "y": "y"}, [{}, two]),
         ("nearest-neighbor", {"x": "a", "y": "y"}, [{}, {"degree": 0}, {"c": 0.3}]),
@@ -120,7 +122,11 @@ def test_every_estimator_equals_the_library(deploy):
         assert np.isfinite(expected.estimate).any(), model
         for name in ("points", "estimate", "lower", "upper", "bandwidth", "mse", "cmse"):
             ours, theirs = np.array(found[name], float), np.array(getattr(expected, name), float)
+            theirs = np.where(np.isinf(theirs), np.nan, theirs)
             np.testing.assert_array_equal(ours, theirs, err_msg=f"{name} of {model}")
+        for level, curve in (expected.quantile_curves or {}).items():
+            ours = np.array(found["quantile_curves"][str(level)], float)
+            np.testing.assert_array_equal(ours, curve, err_msg=f"{level} of {model}")
         assert (found["method"], found["cmse_basis"]) == (expected.method, expected.cmse_basis)
         assert ("drift" in found) == ("drift" in keywords)
 

@@ -14,12 +14,14 @@ from stream_app.web.parameters import (
     PointsQuery,
     RowsQuery,
     read_cursor,
+    read_levels,
     read_points,
     write_cursor,
 )
 from stream_app.web.peers import Peers
 from stream_app.web.questions import AskCurve, AskKeys, AskTotals, model_named
 from stream_app.web.replies import KeyPage, ModelEntry, ModelList, Refusal, RowTable, Totals
+from stream_app.web.rows import as_rows
 from stream_app.wire.parcel import shard_of
 from stream_app.wire.schemas import observation_schema, snapshot_schema
 from stream_app.wire.snapshot import Snapshot
@@ -66,9 +68,11 @@ class Api:
 
     async def get_key(self, query: PointsQuery, model: str, key: str) -> Snapshot:
         """A key's latest snapshot."""
-        points = read_points(query.at, model_named(self._worker, model).inputs)
+        found = model_named(self._worker, model)
+        points = read_points(query.at, found.inputs) or None
+        levels = read_levels(query.quantile, found.settings) or None
         shard = shard_of(key, self._shards)
-        answers, missing = await self._peers.ask(AskCurve(model, key, points or None), [shard])
+        answers, missing = await self._peers.ask(AskCurve(model, key, points, levels), [shard])
         if missing:
             raise Refusal(503, f"The key is in shard {shard}, and {missing[shard]}. Try again.")
         for answer in answers:
@@ -86,7 +90,7 @@ class Api:
         if snapshot.coefficients and query.coefficient >= len(snapshot.coefficients):
             choices = ", ".join(f"{n} ({name})" for n, name in enumerate(snapshot.coefficients))
             raise Refusal(400, f"coefficient={query.coefficient} is not one of {choices}.")
-        return _as_rows(snapshot, query.coefficient)
+        return as_rows(snapshot, query.coefficient, ascending=not query.at)
 
     async def get_observation_schema(self, query: NoQuery) -> dict[str, Any]:
         """The JSON Schema of an observation, for this worker's models."""
@@ -112,25 +116,3 @@ OPERATIONS = [
     Operation("/api/schemas/observation.json", NoQuery, Api.get_observation_schema),
     Operation("/api/schemas/snapshot.json", NoQuery, Api.get_snapshot_schema),
 ]
-
-
-def _as_rows(snapshot: Snapshot, coefficient: int) -> RowTable:
-    series: dict[str, Any] = {
-        "estimate": snapshot.estimate,
-        "lower": snapshot.lower,
-        "upper": snapshot.upper,
-        "residual_sd": snapshot.residual_sd,
-        "recent": snapshot.drift.recent if snapshot.drift else None,
-    }
-    rows = []
-    for place, point in sorted(enumerate(snapshot.points), key=lambda pair: pair[1]):
-        row: dict[str, float | None] = (
-            {f"x{number}": x for number, x in enumerate(point, 1)}
-            if isinstance(point, list)
-            else {"x": point}
-        )
-        for name, values in series.items():
-            value = values[place] if values else None
-            row[name] = value[coefficient] if isinstance(value, list) else value
-        rows.append(row)
-    return RowTable(rows)

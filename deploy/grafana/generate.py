@@ -196,7 +196,7 @@ class Rows(Builder[Any]):
     def build(self) -> dict[str, Any]:
         # As parameters, which the data source encodes, so a key may hold any character.
         parameters = [{"key": name, "value": f"${{{name}}}"} for name in ("key", "coefficient")]
-        columns = ("x", "estimate", "lower", "upper", "recent")
+        columns = ("x", "fan_lower", "fan_upper", "estimate", "lower", "upper", "recent")
         return {
             "refId": "A",
             "type": "json",
@@ -219,7 +219,10 @@ def curve() -> trend.Panel:
     return (
         trend.Panel()
         .title("The curve, with its 95% band")
-        .description("For models of one input. The live page draws two inputs as heat maps.")
+        .description(
+            "For models of one input. A quantile regression shows its median, inside a fan from its"
+            " lowest level to its highest. The live page draws two inputs as heat maps."
+        )
         .datasource(WORKERS)
         .with_target(Rows())
         .x_field("x")
@@ -228,6 +231,10 @@ def curve() -> trend.Panel:
         .show_points(kinds.VisibilityMode.NEVER)
         .legend(legend())
         .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI))
+        .override_by_name("fan_lower", style("light-blue", lineWidth=1))
+        .override_by_name(
+            "fan_upper", style("light-blue", lineWidth=1, fillBelowTo="fan_lower", fillOpacity=12)
+        )
         .override_by_name("estimate", style("blue", lineWidth=2))
         .override_by_name("lower", style("blue", lineWidth=0))
         .override_by_name("upper", style("blue", lineWidth=0, fillBelowTo="lower", fillOpacity=20))

@@ -18,6 +18,7 @@ MODELS = [
     {"name": "winds", "estimator": "density", "x": "wind", "drift": True},
     {"name": "surface", "estimator": "regression", "x": ["wind", "celsius"], "y": "kw"},
     {"name": "effects", "estimator": "varying-coefficient", "u": "wind", "x": "celsius", "y": "kw"},
+    {"name": "fan", "estimator": "quantile-regression", "x": "wind", "y": "kw"},
 ]
 
 

@@ -83,8 +83,28 @@ def test_rows_ascend_and_hold_the_chosen_coefficient(fleet):
     rows = fleet.ask("/api/models/effects/rows?key=T02&coefficient=1")[1]["rows"]
     assert [row["x"] for row in rows] == sorted(snapshot["points"])
     assert [row["upper"] for row in rows] == [pair[1] for pair in snapshot["upper"]]
+
+
+def test_rows_keep_the_points_asked_for_in_their_order_under_their_inputs_names(fleet):
     rows = fleet.ask("/api/models/surface/rows?key=T02&at=9,3&at=5,7")[1]["rows"]
-    assert [(row["x1"], row["x2"]) for row in rows] == [(5, 7), (9, 3)]
+    assert [(row["wind"], row["celsius"]) for row in rows] == [(9, 3), (5, 7)]
+    assert rows[0]["estimate"] > rows[1]["estimate"]
+
+
+def test_any_level_can_be_asked_of_either_worker(fleet):
+    query = "quantile=0.9999999&quantile=0.1"
+    for worker in fleet.pair:
+        fan = fleet.ask(f"{key_path('fan', 'T01')}?{query}&at=8", worker)[1]
+        assert list(fan["quantile_curves"]) == ["0.1", "0.9999999"]
+        # The noise has a standard deviation of 120, and the temperature adds a little.
+        assert fan["estimate"][0] - fan["quantile_curves"]["0.1"][0] == pytest.approx(160, abs=25)
+        assert fan["quantile_upper"]["0.9999999"] == [None]
+        [row] = fleet.ask(f"/api/models/fan/rows?key=T01&{query}&at=8", worker)[1]["rows"]
+        assert [row["quantile_0.1"]] == [row["fan_lower"]] == fan["quantile_curves"]["0.1"]
+        assert [row["quantile_lower_0.1"]] == fan["quantile_lower"]["0.1"]
+        for route in ("snapshot", "rows"):
+            density = fleet.ask(f"/api/models/winds/{route}?key=T01&{query}", worker)[1]
+            assert density["quantiles"]["0.1"] == pytest.approx(3.24, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +117,11 @@ def test_rows_ascend_and_hold_the_chosen_coefficient(fleet):
         ("power/keys/T01?at=nan", 400, "finite"),
         ("power/keys/T01?" + "at=1&" * 1001, 400, "1000"),
         ("power/keys/T01?At=1", 400, "This path takes: at"),
+        ("power/keys/T01?quantile=0.5", 400, '"power" has no quantiles'),
+        ("fan/keys/T01?quantile=99", 400, "quantile='99' is not a level"),
+        ("winds/snapshot?key=T01&quantile=nan", 400, "between 0 and 1"),
+        ("fan/rows?key=T01&quantile=0.1,0.9", 400, "quantile=0.5&quantile=0.99"),
+        ("fan/keys/T01?" + "quantile=0.5&" * 102, 400, "101"),
         ("power/keys?limit=1001", 400, "1000"),
         ("power/keys?limit=1&limit=2", 400, "give it once"),
         ("power/keys?order=size", 400, "order"),

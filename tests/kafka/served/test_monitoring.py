@@ -115,11 +115,13 @@ def check_prometheus_target(prometheus, board, panel, target):
 def check_curve_target(fleet, board, panel, target):
     given = target["url_options"]["params"]
     parameters = {each["key"]: filled(each["value"], board, escape=str) for each in given}
-    for worker in fleet.pair:
-        _, body = fleet.ask(f"{filled(target['url'], board)}?{urlencode(parameters)}", worker)
-        rows = body[target["root_selector"]]
+    lacking = {"power": {"fan_lower", "fan_upper"}, "fan": {"recent"}}
+    for worker, model in zip(fleet.pair, lacking, strict=True):
+        path = filled(target["url"], board, model)
+        rows = fleet.ask(f"{path}?{urlencode(parameters)}", worker)[1][target["root_selector"]]
         columns = {c["text"]: [row[c["selector"]] for row in rows] for c in target["columns"]}
-        assert all(sum(value is not None for value in values) > 20 for values in columns.values())
+        known = {name: sum(value is not None for value in columns[name]) for name in columns}
+        assert {name for name in known if known[name] <= 20} == lacking[model]
         assert columns[panel["options"]["xField"]] == sorted(set(columns["x"]))
         styled = {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]}
         assert styled <= columns.keys()

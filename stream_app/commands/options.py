@@ -13,7 +13,9 @@ Json = Annotated[bool, Option("--json", help="Print one snapshot a line, as JSON
 
 File = Annotated[
     Path,
-    Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - for standard input."),
+    Argument(
+        metavar="FILE", help="CSV, TSV, JSON Lines, a JSON array or Parquet; - for standard input."
+    ),
 ]
 FileFormat = Annotated[
     Literal["csv", "jsonl", "parquet"] | None,

@@ -1,4 +1,4 @@
-"""The one reader of `fit` and `send`: CSV, TSV, JSON Lines and Parquet, a few megabytes at a time.
+"""The one reader of `fit` and `send`: CSV, TSV, JSON and Parquet, a few megabytes at a time.
 
 A value is read as its author meant it, or its row is skipped and counted, or the reader stops
 with a message. It never guesses between two readings.

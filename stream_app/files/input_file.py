@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -54,22 +54,32 @@ class InputFile:
     def fraction_read(self) -> float | None:
         return self._file.tell() / self.size if self.size else None
 
-    def blocks(self) -> Iterator[str]:
-        """Runs of lines, each ended by "\\n". `ended` is true from the last run on."""
+    def texts(self) -> Iterator[str]:
+        """The file in pieces, with "\\n" for each line end. `ended` is true from the last on."""
         try:
             characters = codecs.getincrementaldecoder(self._encoding)()
         except LookupError:
             raise UserError(f'"{self._encoding}" is not an encoding; try cp1252.') from None
         decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-        data, rest = self.head, ""
+        data = self.head
         while True:
             try:
-                text = rest + decoder.decode(data, final=self.ended)
+                text = decoder.decode(data, final=self.ended)
             except UnicodeError as error:
                 raise UserError(
                     f"{self.name} is not {self._encoding.removesuffix('-sig')} text ({error}). "
                     "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
                 ) from None
+            yield text
+            if self.ended:
+                return
+            data = self._read_block()
+
+    def blocks(self, texts: Iterable[str] | None = None) -> Iterator[str]:
+        """Runs of lines, each ended by "\\n". `texts` are its own, if reading them has begun."""
+        rest = ""
+        for piece in self.texts() if texts is None else texts:
+            text = rest + piece
             if self.ended:
                 yield text if text.endswith("\n") else text + "\n"
                 return
@@ -81,7 +91,6 @@ class InputFile:
                 )
             if end:
                 yield lines + end
-            data = self._read_block()
 
     def seekable_path(self) -> Path:
         """The bytes as a file on disk, for a format whose index is at its end."""

@@ -1,4 +1,4 @@
-"""JSON Lines. Each line is read exactly as the worker reads a record's value."""
+"""JSON Lines, or one JSON array. A line or an element is read as the worker reads a record."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from itertools import chain
 import numpy as np
 
 from stream_app.errors import UserError
-from stream_app.files.input_file import InputFile
+from stream_app.files.input_file import MAX_LINE_CHARACTERS, InputFile
+from stream_app.files.json_array import element_lines
 from stream_app.files.options import ReadOptions
 from stream_app.files.table import Messages, Table
 from stream_app.formats.columns import Columns, Fields, Integers, Labels
@@ -23,12 +24,20 @@ SAMPLE_LINES = 1000
 class JsonLinesTable(Table):
     def __init__(self, source: InputFile, wanted: Fields, options: ReadOptions) -> None:
         super().__init__(source, wanted, options)
-        blocks = source.blocks()
+        texts = source.texts()
+        start = next(texts)
+        while start.isspace() and not source.ended and len(start) <= MAX_LINE_CHARACTERS:
+            start += next(texts)
+        if start.lstrip().startswith("["):
+            self.unit = "element"
+            blocks = element_lines(chain([start.lstrip()[1:]], texts), source.name)
+        else:
+            blocks = source.blocks(chain([start], texts))
         self._first_block = next(blocks)
-        if re.match(r"\s*(\[|\{[ \t]*\n)", self._first_block):
+        if re.match(r"\s*\{[ \t]*\n", self._first_block):
             raise UserError(
-                f"{source.name} is one JSON document, not one object on each line; "
-                "jq -c '.[]' turns an array into lines."
+                f"{source.name} is one JSON document, but not an array of rows; "
+                "jq -c '.rows[]' takes them out of a member named rows."
             )
         self._blocks = chain([self._first_block], blocks)
         names: dict[str, None] = {}

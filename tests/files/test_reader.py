@@ -33,6 +33,7 @@ JSON_LINES = "".join(
     json.dumps(dict(zip(EXPECTED, row, strict=True))) + "\n"
     for row in zip(*EXPECTED.values(), strict=True)
 )
+JSON_ROWS = [json.loads(line) for line in JSON_LINES.splitlines()]
 
 
 def with_dates(*days):
@@ -161,7 +162,9 @@ def test_doubt_gives_a_message_and_an_option_settles_it(save, text, message, way
         (JSON_LINES.replace("wind", "Wind"), 'Did you mean "Wind"'),
         (each_line(lambda line: line + "," + line.split(",")[2]), 'two columns are "wind"'),
         (CLEAN.replace("T2", '"T2'), "line 3: a quotation mark"),
-        (json.dumps([{"wind": 1}], indent=1), "one JSON document"),
+        (json.dumps({"rows": [{"wind": 1}]}, indent=1), "not an array of rows"),
+        (json.dumps(JSON_ROWS)[:-9], "ends inside its JSON array"),
+        (json.dumps(JSON_ROWS) * 2, "goes on after its JSON array"),
         (b"PK\x03\x04....", "save it as CSV"),
         (b"PAR1 and no more", "cannot be read as Parquet"),
     ],
@@ -185,6 +188,29 @@ def test_bad_rows_are_skipped_with_their_line_and_reason(save):
         "invalid json": "line 5",
         "wrong type": "line 6",
     }
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_read_as_its_elements_on_lines_are(save, indent):
+    path = save("\ufeff\n " + json.dumps(JSON_ROWS, indent=indent))
+    assert read(path) == (EXPECTED, {})
+    assert messages(path, "turbine") == [(row["turbine"], row) for row in JSON_ROWS]
+    found, skipped = read(save(json.dumps([*JSON_ROWS, 7, {"wind": "calm"}], indent=indent)))
+    assert found == EXPECTED
+    assert [first[:9] for _, first in skipped.values()] == ["element 4", "element 5"]
+
+
+@pytest.mark.parametrize("block_bytes", [7, 16, 101])
+def test_an_array_on_one_line_is_read_in_pieces_whatever_its_strings_hold(
+    save, monkeypatch, block_bytes
+):
+    keys = ['a"],', "\\", '\\"}', "[{ü", "\n,"] * 8
+    rows = [{"turbine": key, "wind": [n, n], "more": {"a": [{}]}} for n, key in enumerate(keys)]
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(input_file, "MAX_LINE_CHARACTERS", 200)
+    path = save(json.dumps(rows, ensure_ascii=False))
+    found, skipped = read(path, Fields(("wind",), ("turbine",)))
+    assert (found["turbine"][::2], found["wind"][1::2], skipped) == (keys, [*range(40)], {})
 
 
 def test_total_is_a_key_where_other_rows_have_it_too(save):

@@ -13,8 +13,8 @@ from aiokafka import TopicPartition
 from estimators.screen.policy import HELD
 from stream_app.config import Settings
 from stream_app.config.settings import WebSettings
-from stream_app.display.reading import explain_set_aside, explain_skip
-from stream_app.display.text import counted, key_label, printable
+from stream_app.display.reading import explain_lookalikes, explain_set_aside, explain_skip
+from stream_app.display.text import counted, key_label, key_order, printable
 from stream_app.engine import Curve, Model, Plan, Skip, fields_of
 from stream_app.engine.keys import seem_unique
 from stream_app.engine.router import Router
@@ -158,7 +158,7 @@ def _try_model(model: Model, router: Router, sample: list[Records], encodings: E
 
     kept, who = seen - skipped.total(), f'Model "{model.name}"'
     if kept:
-        examples = ", ".join(map(key_label, sorted(keys)[:KEYS_NAMED]))
+        examples = ", ".join(map(key_label, sorted(keys, key=key_order)[:KEYS_NAMED]))
         examples += ", ..." if len(keys) > KEYS_NAMED else ""
         under = f"{counted(len(keys), 'key')} ({examples})"
         say("ok", f"{who} takes {kept:,} of {counted(seen, 'row')}, under {under}.")
@@ -178,6 +178,8 @@ def _try_model(model: Model, router: Router, sample: list[Records], encodings: E
         say(verdict, f"{who} would make {dead} ({reason}), such as: {faults[0].detail}.")
     for doubt in filter(None, map(TimeField.doubt, times, times.values())):
         say("note", f"{who} reads seconds, but {doubt}")
+    if lookalikes := explain_lookalikes(keys):
+        say("note", f"{who}: {lookalikes}")
     if keys == {""}:
         say(
             "note", f'{who} has one curve, as the records have no key. For more, set key = "FIELD".'

@@ -38,6 +38,10 @@ def fit(
         Option("--set", metavar="NAME=VALUE", help="Any model setting, such as degree=1."),
     ] = None,
     config: options.Config = None,
+    names: Annotated[
+        list[str] | None,
+        Option("--model", metavar="NAME", help="Fit only this model of --config."),
+    ] = None,
     missing: Annotated[
         list[float] | None, Option(metavar="NUMBER", help="A number that means no value.")
     ] = None,
@@ -70,26 +74,25 @@ def fit(
     extra, levels = dict(map(_parse_setting, settings or ())), _parse_levels(quantiles or [])
     if (levels or "quantiles" in extra) and y and not u:
         flags.setdefault("estimator", "quantile-regression")
-    models = _with_levels(_models(config, flags, by, missing, extra), levels)
+    models = _with_levels(_models(config, names, flags, by, missing, extra), levels)
     plan = Plan.of(check_models(models))
-    if plot:
-        from stream_app.display.plot import check_plot
-
-        check_plot(plot, max(len(model.inputs) for model in plan.models))
 
     reading = ReadOptions(file_format, separator, decimal, date_format, encoding)
     with open_table(file, plan.fields, reading) as table:
-        if not x and not config and not {"x", "y"} <= set(table.names):
+        if not x and not config:
             table.require("x", "Name the columns with --x and --y. Without them, fit")
-            plan = Plan.of([model for model in plan.models if not model.settings.y])
-        fitting.require_fields(table, [model.settings for model in plan.models])
+        if names:
+            fitting.require_fields(table, models)
+        unfed = fitting.models_not_fed(table, models)
+        plan = Plan.of([model for model in plan.models if model.name not in unfed])
+        _check_for_a_file([model.settings for model in plan.models], plot)
         fits = [fitting.FileCurves(model, keep_sample=bool(plot)) for model in plan.models]
         with reading_progress(table, "Fitting") as advance:
             rows = 0
             for size in fitting.run_fits(table, plan, fits):
                 advance(rows := rows + size)
 
-    report = Report(table, fits, rows)
+    report = Report(table, fits, rows, [*unfed.values()] if config else [])
     report.require_curves()
     if plot:
         report.save_plot(plot)  # first, as a reader such as `head` may end the run early
@@ -101,17 +104,21 @@ def fit(
 
 def _models(
     config: Path | None,
+    names: list[str] | None,
     flags: dict[str, Any],
     by: list[str] | None,
     missing: list[float] | None,
     extra: dict[str, Any],
 ) -> "list[ModelSettings]":
-    """The one model that the flags describe, or else the configured ones."""
+    """The one model that the flags describe, or else the configured ones with these names."""
     from stream_app.config import load_settings, model_settings
     from stream_app.config.settings import SHARED
+    from stream_app.files.table import list_fields
 
     settings = load_settings(config)
     if flags:
+        if names:
+            raise UserError("--model chooses from --config, and --x describes a model; give one.")
         if "x" not in flags:
             raise UserError(f"--{next(iter(flags))} needs --x, the input column.")
         implied = "regression" if "y" in flags else "density"
@@ -119,20 +126,30 @@ def _models(
         shared = {name: getattr(settings, name) for name in SHARED}
         tables = [{"name": kind, "estimator": kind, **shared, **flags}]
     else:
-        tables = [model.definition for model in settings.model]
+        known = [model.name for model in settings.model]
+        for name in sorted(set(names or ()) - set(known)):
+            whose = config or "without --config, fit"
+            raise UserError(f"--model {name}: {whose} has the models {list_fields(known, name)}")
+        tables = [model.definition for model in settings.model if model.name in (names or known)]
     for table in tables:
         # A file's rows have no record key: --by stands in for it, as --key does for `send`.
         if by and table.get("key") is None:
             table["key"] = by
         table["missing"] = [*table.get("missing", ()), *(missing or ())]
-    models = [model_settings(**table | extra) for table in tables]
+    return [model_settings(**table | extra) for table in tables]
+
+
+def _check_for_a_file(models: "list[ModelSettings]", plot: Path | None) -> None:
     for model in models:
         if model.forgets_by_time and not model.time:
             raise UserError(
                 f'model "{model.name}" forgets by time, which a file\'s rows do not carry. '
                 "Name the column with --set time=COLUMN."
             )
-    return models
+    if plot:
+        from stream_app.display.plot import check_plot
+
+        check_plot(plot, max(len(model.arguments[0]) for model in models))
 
 
 def _with_levels(models: "list[ModelSettings]", levels: list[float]) -> "list[ModelSettings]":

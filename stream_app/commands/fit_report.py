@@ -8,7 +8,12 @@ from typing import BinaryIO
 
 from rich.console import Console, Group
 
-from stream_app.display.reading import explain_set_aside, explain_skip, file_remarks
+from stream_app.display.reading import (
+    explain_lookalikes,
+    explain_set_aside,
+    explain_skip,
+    file_remarks,
+)
 from stream_app.display.tables import curve_detail, curves_table, quantile_tables
 from stream_app.display.text import counted, key_label, key_order, printable, prominence
 from stream_app.errors import UserError
@@ -21,7 +26,11 @@ MAX_EMPTY_KEYS_NAMED = 5
 
 
 class Report:
-    def __init__(self, table: Table, fits: Sequence[FileCurves], rows: int) -> None:
+    def __init__(
+        self, table: Table, fits: Sequence[FileCurves], rows: int, unfed: Sequence[str]
+    ) -> None:
+        """`unfed` says of each model that was left out which field the file lacks."""
+        self._unfed = unfed
         self._table = table
         self._fits = fits
         self._rows = rows + sum(skips.count for skips in table.skipped.values())
@@ -78,10 +87,13 @@ class Report:
 
     def _remarks(self) -> list[str]:
         remarks = file_remarks(self._table)
+        remarks += [printable(f"Left out: {cause}") for cause in self._unfed]
+        # Models that share a key would all say the same.
+        remarks += filter(None, dict.fromkeys(explain_lookalikes(f.curves) for f in self._fits))
         for fit in self._fits:
             who = f'Model "{fit.model.name}" skipped' if len(self._fits) > 1 else "Skipped"
             remarks += [f"{who} {explain_skip(*skip)}." for skip in fit.skipped.most_common()]
-            if fit.curves and (empty := fit.empty_keys):
+            if fit.curves and (empty := sorted(fit.empty_keys, key=key_order)):
                 names = ", ".join(map(key_label, empty[:MAX_EMPTY_KEYS_NAMED]))
                 more = len(empty) - MAX_EMPTY_KEYS_NAMED
                 remarks.append(f"{who} every row of {names}{f' and {more:,} more' * (more > 0)}.")

@@ -62,7 +62,7 @@ def send(
                 print(f"Stopped; Kafka had stored {client.acknowledged:,} rows.", file=sys.stderr)
                 raise
 
-    remarks = [*file_remarks(table), *map(printable, unfed)]
+    remarks = [*file_remarks(table), *map(printable, unfed.values())]
     if not rows:
         raise UserError(f"{table.source.name} has no rows to send. {' '.join(remarks)}".strip())
     if key and unkeyed:

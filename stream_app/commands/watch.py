@@ -45,9 +45,10 @@ def watch(
 
 def _print(changes: "Changes", as_json: bool) -> None:
     from stream_app.display.board import log_line
+    from stream_app.display.text import key_order
     from stream_app.wire.snapshot import encode_snapshot
 
-    for name in sorted(changes):
+    for name in sorted(changes, key=lambda name: (name[0], key_order(name[1]))):
         if not as_json:
             print(log_line(name, changes[name]))
         elif changes[name]:

@@ -1,18 +1,20 @@
 """What the commands say as they read: progress, and the rows left out."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from stream_app.display.text import counted, printable
+from stream_app.display.text import counted, key_order, printable
 from stream_app.engine import Curve, Skip
 from stream_app.engine.selection import MAX_HOURS_AHEAD
 from stream_app.files import Table
 from stream_app.wire.snapshot import SetAside, commonest
 
 VALUES_NAMED = 4
+LOOKALIKES_NAMED = 3
 
 
 @contextmanager
@@ -48,6 +50,24 @@ def explain_skip(skip: Skip, count: int) -> str:
         "future": f'whose time "{skip.field}" is over {MAX_HOURS_AHEAD} hours ahead of the clock',
     }[skip.reason]
     return printable(f"{counted(count, 'row')} {reason}")
+
+
+def explain_lookalikes(keys: Iterable[str]) -> str:
+    """A remark on keys that were probably meant as one, or "" if there are none."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for key in keys:
+        spellings["".join(key.casefold().split())].append(key)
+    groups = [sorted(spellings[plain]) for plain in spellings if len(spellings[plain]) > 1]
+    if not groups:
+        return ""
+    groups.sort(key=lambda group: key_order(group[0]))
+    named = [
+        " and ".join(f'"{key}"' for key in group[:LOOKALIKES_NAMED])
+        for group in groups[:LOOKALIKES_NAMED]
+    ]
+    more = sum(map(len, groups)) - sum(len(g[:LOOKALIKES_NAMED]) for g in groups[:LOOKALIKES_NAMED])
+    listed = "; ".join(named + [f"and {more:,} more"] * bool(more))
+    return printable(f"Keys that differ only by case or spaces have separate curves: {listed}.")
 
 
 def explain_set_aside(curves: Iterable[Curve]) -> str:

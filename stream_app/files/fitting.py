@@ -82,21 +82,22 @@ def require_fields(table: Table, models: Sequence[ModelSettings]) -> None:
             table.require(name, f'model "{model.name}"')
 
 
-def models_not_fed(table: Table, models: Sequence[ModelSettings]) -> list[str]:
-    """Why each model that lacks a field would take no row. It is an error if all do."""
-    causes = []
+def models_not_fed(table: Table, models: Sequence[ModelSettings]) -> dict[str, str]:
+    """By name, why each model that lacks a field would take no row. It is an error if all do."""
+    causes = {}
     for model in models:
         try:
             require_fields(table, [model])
         except UserError as error:
-            causes.append(str(error))
+            causes[model.name] = str(error)
     if causes and len(causes) == len(models):
-        raise UserError(causes[0])
+        raise UserError(causes[models[0].name])
     return causes
 
 
 def run_fits(table: Table, plan: Plan, fits: Sequence[FileCurves]) -> Iterator[int]:
     """Feed the table to the fits, yielding the size of each run of rows."""
+    table.wanted = plan.fields  # it may have been opened for more models
     readings = [replace(fields, record_key=False) for fields in plan.readings]
     places = [plan.readings.index(plan.judged[fit.model]) for fit in fits]
     for columns in table.columns(readings):

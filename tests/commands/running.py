@@ -1,4 +1,4 @@
-"""Running `livecurve fit` in this process."""
+"""Running `livecurve fit` in this process, and reading what it shows."""
 
 import json
 from unittest.mock import patch
@@ -22,3 +22,10 @@ def drawn(*arguments):
     with patch.object(Figure, "savefig", autospec=True) as save:
         fit(*arguments, "--plot", "unwritten.png")
     return [axes for axes in save.call_args.args[0].axes if axes.get_label() != "<colorbar>"]
+
+
+def cells(text, first):
+    """The rows of the table whose titles start with these, as far as the next empty line."""
+    lines = [line.split() for line in text.splitlines()] + [[]]
+    start = next(place for place, line in enumerate(lines) if line[: len(first)] == first)
+    return lines[start : lines.index([], start)]

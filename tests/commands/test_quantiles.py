@@ -10,7 +10,7 @@ from rich.console import Console
 from stream_app.display.board import Board, log_line
 from stream_app.errors import UserError
 from stream_app.wire.snapshot import decode_snapshot
-from tests.commands.running import drawn, fit, snapshots
+from tests.commands.running import cells, drawn, fit, snapshots
 
 FAN = ["--x", "load", "--y", "latency"]
 
@@ -24,13 +24,6 @@ def requests(tmp_path_factory):
     table = np.column_stack([site, load, size, load + noise + 100 * site])
     np.savetxt(path, table, "%g", ",", header="site,load,size,latency", comments="")
     return path
-
-
-def cells(text, first):
-    """The rows of the table whose titles start with these, as far as the next empty line."""
-    lines = [line.split() for line in text.splitlines()] + [[]]
-    start = next(place for place, line in enumerate(lines) if line[: len(first)] == first)
-    return lines[start : lines.index([], start)]
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,13 @@ def test_check_names_the_field_that_does_not_match_and_changes_nothing(deploy):
     assert topics == [deployment.topics["observations"]]
 
 
+def test_check_names_keys_that_look_alike(deploy):
+    deployment = deploy([POWER])
+    deployment.produce((key, {"wind": 5, "power": 100}) for key in ("T1", "t1", "T2"))
+    report = livecurve("check", "--config", deployment.config)
+    assert 'differ only by case or spaces have separate curves: "T1" and "t1".' in report
+
+
 def test_a_code_for_no_value_shows_in_check_a_metric_and_the_log(deploy):
     deployment = deploy([POWER])
     rows = {"wind": [*range(100)], "power": [-9999 if row % 5 else row for row in range(100)]}

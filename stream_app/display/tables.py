@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -12,7 +11,7 @@ from rich.text import Text
 
 from stream_app.display import text
 from stream_app.display.text import figure, floats
-from stream_app.formats.columns import Floats
+from stream_app.formats.columns import Floats, Integers
 from stream_app.wire.snapshot import Snapshot
 
 VALUES_SHOWN = 9
@@ -79,7 +78,8 @@ def quantile_tables(snapshots: Sequence[Snapshot], width: int) -> list[Renderabl
     Levels that do not fit the width go on in further tables. Without quantiles there are none.
     """
     shown = sorted(snapshots, key=lambda s: text.key_order(s.key))
-    rows = [row for snapshot in shown for row in _quantile_rows(snapshot, len(shown))]
+    targets = _targets([snapshot for snapshot in shown if snapshot.quantile_curves])
+    rows = [row for snapshot in shown for row in _quantile_rows(snapshot, len(shown), targets)]
     if not rows:
         return []
     places = {name: [row.place[name] for row in rows] for name in rows[0].place}
@@ -99,7 +99,7 @@ class _QuantileRow(NamedTuple):
     values: dict[str, str]  # by level
 
 
-def _quantile_rows(snapshot: Snapshot, keys: int) -> Iterator[_QuantileRow]:
+def _quantile_rows(snapshot: Snapshot, keys: int, targets: Floats) -> Iterator[_QuantileRow]:
     # The space keeps the title apart from that of an input which is named "key".
     key = {"key ": text.key_label(snapshot.key)[:MAX_KEY_WIDTH]} if keys > 1 else {}
     inputs = [text.printable(name) for name in snapshot.inputs]
@@ -110,7 +110,7 @@ def _quantile_rows(snapshot: Snapshot, keys: int) -> Iterator[_QuantileRow]:
         )
     elif (fan := text.fan_of(snapshot)) and snapshot.points:
         points, curves = floats(snapshot.points).reshape(-1, len(inputs)), floats([*fan.values()])
-        for point in _spread_over(points, np.isfinite(fan[text.MEDIAN]), keys):
+        for point in _nearest(snapshot, targets):
             place = {
                 name: text.figures([points[point, axis]], 4, beside=points[:, axis])[0]
                 for axis, name in enumerate(inputs)
@@ -119,16 +119,30 @@ def _quantile_rows(snapshot: Snapshot, keys: int) -> Iterator[_QuantileRow]:
             yield _QuantileRow(key | place, dict(zip(fan, values, strict=True)))
 
 
-def _spread_over(points: Floats, known: NDArray[np.bool_], keys: int) -> list[int]:
-    """The places of some points that have an estimate: fewer, the more keys share the table."""
-    [places] = known.nonzero()
-    places = places[np.lexsort(points[places].T[::-1])]
-    if keys == 1:
+def _known_points(snapshot: Snapshot) -> tuple[Floats, Integers]:
+    """The (m, inputs) points that have an estimate, and their places among all."""
+    [places] = np.isfinite(floats(snapshot.estimate)).nonzero()
+    return floats(snapshot.points).reshape(-1, len(snapshot.inputs))[places], places
+
+
+def _targets(fans: Sequence[Snapshot]) -> Floats:
+    """Points spread along every input, near which all keys are shown. More keys get fewer."""
+    points = np.concatenate([_known_points(snapshot)[0] for snapshot in fans] or [np.empty(0)])
+    if len(fans) == 1:
         shares = np.linspace(0, 1, VALUES_SHOWN)
     else:
-        shares = np.array([0.25, 0.5, 0.75] if keys <= MAX_KEYS_AT_THREE_POINTS else [0.5])
-    chosen = np.unique((shares * (len(places) - 1)).round().astype(int))
-    return places[chosen].tolist() if len(places) else []
+        shares = np.array([0.25, 0.5, 0.75] if len(fans) <= MAX_KEYS_AT_THREE_POINTS else [0.5])
+    return np.quantile(points, shares, axis=0) if len(points) else points
+
+
+def _nearest(snapshot: Snapshot, targets: Floats) -> list[int]:
+    """The places of its own points that are nearest to the targets, each once."""
+    points, places = _known_points(snapshot)
+    if not len(places):
+        return []
+    spans = np.ptp(points, axis=0)
+    distances = np.square((points - targets[:, None]) / np.where(spans, spans, 1)).sum(axis=2)
+    return list(dict.fromkeys(places[distances.argmin(axis=1)].tolist()))
 
 
 def _width(column: tuple[str, list[str]]) -> int:

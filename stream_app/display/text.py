@@ -17,6 +17,7 @@ _SAMPLES_PER_DOT = 32  # enough for a steep stretch to be drawn unbroken
 BLANK = "\u2800"
 MEDIAN = "0.5"
 _ROUNDING_ERROR = 1e-12  # of the largest number among those shown together
+_NOTHING = 1e-150  # the floors that keep a constant curve's errors positive lie below this
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d{1,3})?")
 
 
@@ -47,7 +48,8 @@ def key_order(key: str) -> tuple[list[tuple[int, Decimal, str]], str]:
 def figure(value: float | None, digits: int = 3) -> str:
     if value is None or not np.isfinite(value):
         return "-"
-    return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e13 else f"{value + 0.0:.{digits}g}"
+    value = 0.0 if abs(value) < _NOTHING else value
+    return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e13 else f"{value:.{digits}g}"
 
 
 def figures(values: ArrayLike, digits: int = 3, beside: ArrayLike = ()) -> list[str]:

@@ -58,6 +58,14 @@ def test_the_table_has_a_column_for_each_level_and_the_median(requests):
     np.testing.assert_allclose(np.array(rows, float), [[2, 3, 7, 11], [8, 9, 13, 17]], atol=0.5)
 
 
+def test_keys_with_different_ranges_are_shown_at_about_the_same_points(tmp_path):
+    rows = [f"{key},{x / 10},{x % 7}\n" for key in (0, 1) for x in range(100 * key, 1000)]
+    (path := tmp_path / "rows.csv").write_text("k,a,y\n" + "".join(rows))
+    summary = fit(path, "--x", "a", "--y", "y", "--by", "k", "--quantiles", 0.9).stdout
+    points = np.array(cells(summary, ["key", "a"])[1:], float)[:, 1]
+    np.testing.assert_allclose(points[:3], points[3:], atol=1)
+
+
 def test_levels_that_do_not_fit_the_width_go_on_below_with_every_digit(requests):
     levels = [f"0.{percent}" for percent in range(11, 50)] + ["0.9999999"]
     words = fit(requests, "--x", "load", "--quantiles", ",".join(levels)).stdout.split()

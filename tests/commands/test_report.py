@@ -96,7 +96,8 @@ def test_points_have_the_colour_of_their_keys_curve(sites):
 def test_heat_maps_side_by_side_share_their_scales(sites):
     maps = drawn(sites, "--x", "a", "--x", "b", "--y", "y", "--by", "site")
     [(colours, _, _)] = {(m.collections[0].get_clim(), m.get_xlim(), m.get_ylim()) for m in maps}
-    assert len(maps) == 3 and colours == pytest.approx((-9.5, 100.5), abs=0.5)
+    assert [axes.get_title("left").split()[4] for axes in maps] == ["-1", "2", "10"]
+    assert colours == pytest.approx((-9.5, 100.5), abs=0.5)
 
 
 def test_rounding_error_about_zero_prints_as_zero_and_small_numbers_do_not(sites):
@@ -115,6 +116,11 @@ def test_rounding_error_about_zero_prints_as_zero_and_small_numbers_do_not(sites
     assert cells(regression, ["a", "y"])[1] == ["0", "0", "0", "to", "0"]
     assert "e-15" not in regression and "-0" not in regression
     assert figures([zero, 3e-15], 4) == ["1.776e-15", "3e-15"]
+
+
+def test_a_response_that_is_always_zero_prints_as_zero(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("a,y\n" + "".join(f"{n},0\n" for n in range(200)))
+    assert "e-" not in fit(path, "--x", "a", "--y", "y").stdout.partition("Read")[0]
 
 
 def test_keys_that_differ_only_by_case_or_spaces_get_a_remark(tmp_path, sites):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from stream_app.display.plot.panels import Drawing, Panel, column_of, quantity, title
-from stream_app.display.text import MEDIAN, fan_of, floats, level_name, printable
+from stream_app.display.text import MEDIAN, fan_of, floats, key_order, level_name, printable
 from stream_app.formats.columns import Floats
 from stream_app.wire.snapshot import Snapshot
 
@@ -23,7 +23,7 @@ class _Map(NamedTuple):
 
 
 def map_panels(model: Drawing) -> Iterator[Panel]:
-    shown = model.snapshots[:MAX_MAPS]
+    shown = sorted(model.snapshots[:MAX_MAPS], key=lambda s: key_order(s.key))
     for column in range(len(shown[0].coefficients or [None])):
         maps = [each for snapshot in shown for each in _maps(snapshot, model.keys, column)]
         values = np.concatenate([each.values for each in maps])

@@ -64,6 +64,7 @@ class Checkpoint:
         self._deadline = math.inf
         self._fresh: dict[bytes, tuple[Model, KeyRows]] = {}
         self._sorted: list[tuple[Model, Rows]] = []
+        self._coming: dict[bytes, int] = {}  # by key: the bytes of rows that are bound for a page
         self._deleted: set[bytes] = set()
         self._rewritten: set[bytes] = set()
 
@@ -99,7 +100,8 @@ class Checkpoint:
         yield from map(self._delete, self._doomed())
         # 2. Find the curves that must be loaded now, and those that the outputs would like.
         needed = dict(self._admit())
-        rewrites = set(ledger.journal.to_rewrite(ledger.summaries, self._limits.journal_bytes))
+        room = self._limits.journal_bytes
+        rewrites = set(ledger.journal.to_rewrite(ledger.summaries, self._coming, room))
         wanted = [key for each in self._outputs for key in each.choose(self._now, work.share)]
         # 3. Visit them. Those with fewest rows go first, so that time runs out for the slow ones.
         self._deadline = self._clocks.work() + WORK_SECONDS
@@ -158,7 +160,10 @@ class Checkpoint:
             urgent = [each.note(key, model, rows, arrived) for each in outputs]
             size = len(tails[key].rows) if key in tails else 0
             count = size // model.row_bytes + len(rows.values)
-            if summary is None or any(urgent) or outweighs(count, model, summary):
+            is_light = summary is not None and not outweighs(count, model, summary)
+            if is_light:
+                self._coming[key] = len(rows.values) * model.row_bytes
+            if any(urgent) or not is_light:
                 yield key, count
 
     def _is_set_aside(self, key: bytes, summary: Summary) -> bool:
@@ -180,7 +185,7 @@ class Checkpoint:
             table = np.concatenate([table, model.table(rows)]) if len(table) else model.table(rows)
             summary.n += len(rows.values)
             summary.time, summary.updated = later(summary.time, rows.latest), self._now
-        visit = Visit(key, model, summary, table, self.offset, is_new=before is None)
+        visit = Visit(key, model, summary, table, self.offset)
         is_slow = summary.parked or model.pace.seconds(len(table)) > TAIL_SECONDS
         if self._is_set_aside(key, summary) or (is_slow and self._clocks.work() > self._deadline):
             if not (rewrite or needed):

@@ -9,7 +9,8 @@ steady and in proportion to the rows, and the journal weighs about as much as th
 
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
-from itertools import count
+from itertools import chain, count
+from math import inf
 from typing import NamedTuple
 
 from stream_app.wire.stored import PAGE_MARK, Summary
@@ -61,17 +62,26 @@ class Journal:
             self._free[-1:] = [b"%b%d" % (PAGE_MARK, next(self._slots))]
         return self._free.pop()
 
-    def to_rewrite(self, summaries: Mapping[bytes, Summary], room: float) -> Iterator[bytes]:
-        """The keys whose states are paid for, and any that keep the journal above `room` bytes."""
+    def to_rewrite(
+        self, summaries: Mapping[bytes, Summary], coming: Mapping[bytes, int], room: float
+    ) -> Iterator[bytes]:
+        """The keys whose states are paid for, and any that keep the journal above `room` bytes.
+
+        `coming` is each key's bytes for this checkpoint's pages. They pay in advance, so that a
+        burst leaves no debt for later, and a key that is rewritten takes its own out again.
+        """
+        advance = sum(coming.values())
         excess, must_go = self.weight - room, -1
         for page in self._pages:
             if excess <= 0:
                 break
             excess, must_go = excess - page.weight, page.offset
-        for key, tail in self.tails.items():
-            if summaries[key].size > self._credit and tail.since > must_go:
+        starts = ((key, tail.since) for key, tail in self.tails.items())
+        for key, since in chain(starts, ((key, inf) for key in coming if key not in self.tails)):
+            advance -= coming.get(key, 0)
+            if summaries[key].size > self._credit + advance and since > must_go:
                 return
-            self._credit = max(self._credit - summaries[key].size, 0)
+            self._credit = max(self._credit - summaries[key].size, -advance)
             yield key
         self._credit = 0
 

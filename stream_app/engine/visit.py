@@ -29,7 +29,10 @@ Steps = Iterator[Sequence[Write]]
 
 
 def outweighs(rows: int, model: Model, summary: Summary) -> bool:
-    """Whether a tail of so many rows is more to keep, or to learn again, than its state."""
+    """Whether a tail of so many rows is more to keep, or to learn again, than its stored state.
+
+    So a new key is stored at once, and a state that grows with its rows is stored as it doubles.
+    """
     return rows * model.row_bytes >= summary.size or model.pace.seconds(rows) > TAIL_SECONDS
 
 
@@ -47,11 +50,10 @@ def _blaming_the_key() -> Iterator[None]:
 
 class Visit:
     def __init__(
-        self, key: bytes, model: Model, summary: Summary, table: Floats, offset: int, is_new: bool
+        self, key: bytes, model: Model, summary: Summary, table: Floats, offset: int
     ) -> None:
         """`table` is the tail and the new rows. `summary` counts them, and is ours to change."""
         self._key, self._model, self._table, self._offset = key, model, table, offset
-        self._is_new = is_new
         self.summary = summary
         self.ends_tail = False  # its rows are now in the state or parked, and need no page
         self.fault: BaseException | None = None
@@ -79,11 +81,12 @@ class Visit:
     ) -> Steps:
         """Learn until `clock` passes the deadline, show the curve to the outputs, and store it."""
         before, table = copy.copy(self.summary), self._table
+        rewrite = rewrite or bool(before.parked or before.fault)
         try:
             curve = self._load(ledger)
             spent = yield from self._catch_up(curve, ledger, clock, deadline)
             with _blaming_the_key():
-                writes = self._publish(curve, outputs, len(table), rewrite or bool(before.parked))
+                writes = self._publish(curve, outputs, len(table), rewrite)
         except _KeyFault as fault:
             error = self.fault = fault.__cause__
             self.summary, self._table = before, table
@@ -96,7 +99,7 @@ class Visit:
         yield writes + [Write("changelog", stored.parked_key(self._key, n), None) for n in spent]
         if len(self._table):
             yield from self.park()
-        elif not self.ends_tail and (writes or self._is_new or before.fault):
+        elif writes and not self.ends_tail:
             yield [self._summary_write()]
 
     def _load(self, ledger: Ledger) -> Curve:
@@ -138,16 +141,17 @@ class Visit:
     def _publish(
         self, curve: Curve, outputs: list[Output], tail: int, rewrite: bool
     ) -> list[Write]:
-        summary, estimator = self.summary, curve.estimator.to_bytes()
-        summary.size, summary.fault = len(estimator), None
+        summary = self.summary
+        summary.fault = None
         writes = [write for each in outputs for write in each.write(self._key, curve, summary)]
-        largest = max([summary.size, *(len(write.value or b"") for write in writes)])
+        if rewrite or len(self._table) or outweighs(tail, self._model, summary):
+            estimator = curve.estimator.to_bytes()
+            summary.stored, summary.size = curve.estimator.n, len(estimator)
+            summary.through, self.ends_tail = self._offset, True
+            writes.append(Write("changelog", self._key, stored.dump(State(summary, estimator))))
+        largest = max((len(write.value or b"") for write in writes), default=0)
         if largest > MAX_MESSAGE_BYTES - _FRAMING_BYTES:
             raise OverflowError(f"a record of {largest:,} bytes is too large for Kafka")
-        if rewrite or len(self._table) or outweighs(tail, self._model, summary):
-            summary.stored, summary.through = curve.estimator.n, self._offset
-            writes.append(Write("changelog", self._key, stored.dump(State(summary, estimator))))
-            self.ends_tail = True
         return writes
 
     def _summary_write(self) -> Write:

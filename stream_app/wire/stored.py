@@ -53,7 +53,7 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     parked: tuple[int, ...] = ()  # the rows in each record
     through: int = 0
     published: int = _ALL  # n in the last snapshot
-    size: int = 0  # bytes that the state would take, when it was last loaded
+    size: int = 0  # of the stored estimator, in bytes
     fault: str | None = None  # why the key is set aside
     first_parked: int = 0  # the number of that record
 

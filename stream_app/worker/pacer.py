@@ -1,7 +1,7 @@
 """When checkpoints run: one at a time, within a share of the CPU.
 
 All shards are due at the same moment, since work that is done together finds the processor's caches
-warm, and at a light load that halves its cost.
+warm.
 """
 
 import asyncio

@@ -59,6 +59,28 @@ def test_rows_that_outweigh_their_state_never_enter_the_journal():
     assert not any(key[:1] == stored.PAGE_MARK for key, _ in rig.changelog)
 
 
+def test_a_state_that_grows_with_its_rows_is_stored_without_a_page_first():
+    rig = Rig(model(degree=1))
+    for rows in (100, 400):
+        send(rig, KEYS, rows)
+        rig.checkpoint()
+    assert {summary.stored for summary in rig.ledger.summaries.values()} == {500}
+    assert not any(key[:1] == stored.PAGE_MARK for key, _ in rig.changelog)
+
+
+def test_a_burst_leaves_no_states_to_be_rewritten_later():
+    rig = grown()
+    send(rig, KEYS, 1000)
+    rig.checkpoint()
+    before = len(rig.changelog)
+    for _ in range(3):
+        send(rig, KEYS, 1)
+        rig.checkpoint()
+    assert sum(key[:1] == b"m" for key, _ in rig.changelog[before:]) <= 1
+    rig.restart()
+    assert set(rig.counts().values()) == {6003}
+
+
 def test_the_journal_keeps_to_its_limit():
     rig = grown(state={"journal_megabytes": 0.03})
     for _ in range(20):
@@ -110,15 +132,16 @@ def test_slow_keys_are_learned_bit_by_bit_and_hold_up_no_other(monkeypatch, hot)
 
 def test_a_key_that_failed_with_nothing_unpublished_goes_on_when_it_is_mended(monkeypatch):
     rig = Rig(state={"journal_megabytes": 1e-6})
-    rig.route([record("a", 0.5)])
-    rig.checkpoint()
+    for _ in range(2):  # a state, and then a tail
+        rig.route([record("a", 0.5)])
+        rig.checkpoint()
     monkeypatch.setattr(Model, "update", lambda *_: 1 / 0)
     assert rig.checkpoint().faults
     monkeypatch.undo()
     rig.route([record("a", 0.5)])
     rig.restart()
     rig.checkpoint()
-    assert rig.published["m/a"]["n"] == 2
+    assert rig.published["m/a"]["n"] == 3
 
 
 def test_a_failure_of_the_store_is_not_blamed_on_a_key():

@@ -120,10 +120,10 @@ class Snapshots:
     def _falling_due(self, now: float) -> int:
         """How many of the oldest must go now, if later checkpoints are to do no more than a part.
 
-        Half an interval is left for the rows' way here, and for a late checkpoint.
+        An interval is left for the rows' way here, and for the turns of the other shards.
         """
         settings = self._settings
-        turns = settings.max_wait_seconds / settings.every_seconds - 0.5
+        turns = settings.max_wait_seconds / settings.every_seconds - 1
         part = math.ceil(len(self._summaries) / max(math.floor(turns), 1))
         ages = now - np.array([change.since for change in self._waiting.values()])
         later_turns = np.floor(turns - ages / settings.every_seconds).clip(0)

@@ -16,7 +16,7 @@ from stream_app.engine.inbox import Taken
 from stream_app.engine.journal import PageEntry
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.model import Model
-from stream_app.engine.outputs import Output, Write
+from stream_app.engine.outputs import Budget, Output, Write
 from stream_app.engine.pace import Clocks
 from stream_app.engine.visit import TAIL_SECONDS, Steps, Visit, outweighs
 from stream_app.wire import stored
@@ -45,7 +45,7 @@ class Work(NamedTuple):
     behind: Collection[bytes]  # keys whose parked rows are to be learned, in turn
     start: int  # the routed offset of the last checkpoint
     progress: Progress
-    share: float  # of the worker's budget for outputs
+    budget: Budget
 
 
 class Checkpoint:
@@ -102,7 +102,7 @@ class Checkpoint:
         needed = dict(self._admit())
         room = self._limits.journal_bytes
         rewrites = set(ledger.journal.to_rewrite(ledger.summaries, self._coming, room))
-        wanted = [key for each in self._outputs for key in each.choose(self._now, work.share)]
+        wanted = [key for each in self._outputs for key in each.choose(self._now, work.budget)]
         # 3. Visit them. Those with fewest rows go first, so that time runs out for the slow ones.
         self._deadline = self._clocks.work() + WORK_SECONDS
         first = [*sorted(needed, key=needed.__getitem__), *rewrites]

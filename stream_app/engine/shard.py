@@ -16,7 +16,7 @@ from stream_app.engine.checkpoint import Checkpoint, Limits, Work
 from stream_app.engine.inbox import Inbox
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.model import Model
-from stream_app.engine.outputs import OUTPUTS, Output
+from stream_app.engine.outputs import OUTPUTS, Budget, Output
 from stream_app.engine.pace import Clocks
 from stream_app.formats.records import Records
 from stream_app.wire.stored import Progress, Summary
@@ -49,7 +49,7 @@ class Shard:
         self.durable = progress.offset  # the routed offset that checkpoints have reached
         self.unfinished = False  # the last checkpoint left work that should not wait an interval
         self._clocks = clocks
-        self._outputs = [output(settings, ledger.summaries, clocks.wall()) for output in outputs]
+        self._outputs = [output(settings, ledger.summaries, clocks) for output in outputs]
         shards, state = settings.kafka.shards, settings.state
         journal_bytes = state.journal_megabytes * MEGABYTE / shards
         # Keys do not spread evenly, and no shard may be full before the model is.
@@ -82,12 +82,12 @@ class Shard:
         )
 
     def checkpoint(
-        self, models: Mapping[int, Model], share: float = 1, expiry: Expiry | None = None
+        self, models: Mapping[int, Model], budget: Budget, expiry: Expiry | None = None
     ) -> Checkpoint:
         """`models` are all the live ones, as of the newest generation in the inbox or later."""
         taken, progress = self.inbox.take(models)
         obsolete = list(self._obsolete(models, expiry, progress.offset))
-        work = Work(models, taken, obsolete, self._behind, self.durable, progress, share)
+        work = Work(models, taken, obsolete, self._behind, self.durable, progress, budget)
         return Checkpoint(work, self.ledger, self._outputs, self._limits, self._clocks)
 
     def commit(self, checkpoint: Checkpoint) -> None:

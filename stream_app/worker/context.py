@@ -10,6 +10,7 @@ from typing import Any
 
 from stream_app.config import Settings, model_settings
 from stream_app.engine import Model, Plan
+from stream_app.engine.outputs import Budget
 from stream_app.engine.router import Router
 from stream_app.engine.shard import Expiry, Shard
 from stream_app.engine.sizes import largest_records
@@ -166,12 +167,12 @@ class Context:
             self.metrics.count_observations(self.models[generation].name, rows[generation])
             self.notices.count_rows(self.models[generation].name, rows[generation])
 
-    def share_of(self, shard: Shard) -> float:
+    def budget_of(self, shard: Shard) -> Budget:
         """Its part of the budget for outputs, which has no limit when the worker leaves."""
         if self.last_outputs_until is not None:
-            return math.inf
+            return Budget(math.inf)
         keys = sum(len(each.ledger.summaries) for each in self.shards.values())
-        return len(shard.ledger.summaries) / max(keys, 1)
+        return Budget(len(shard.ledger.summaries) / max(keys, 1), self.pacer.is_behind())
 
     @property
     def has_left(self) -> bool:

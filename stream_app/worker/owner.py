@@ -190,8 +190,8 @@ class Owner:
             started, self.is_in_checkpoint = time.monotonic(), True
             while shard.inbox.newest_generation >= context.models_offset:
                 await context.refresh_models()
-            share, expiry = context.share_of(shard), context.expiry(self.number)
-            checkpoint = shard.checkpoint(context.models, share, expiry)
+            budget, expiry = context.budget_of(shard), context.expiry(self.number)
+            checkpoint = shard.checkpoint(context.models, budget, expiry)
             partitions = context.catalog_topic.binding.snapshot_partitions
             transaction = Transaction(producer, self._kafka, self.number, partitions)
             async for writes in context.pacer.slices(checkpoint.steps()):

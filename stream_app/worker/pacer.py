@@ -23,7 +23,7 @@ _SLICE_SECONDS = 0.01
 class Pacer:
     def __init__(self, settings: SnapshotSettings, shards: int, behind: Callable[[], bool]) -> None:
         self._settings = settings
-        self._behind = behind
+        self.is_behind = behind
         self._turns = asyncio.Lock()  # first come, first served: the oldest change goes first
         self._alone = asyncio.Lock()
         self._side = SideThread("checkpoints")
@@ -59,7 +59,7 @@ class Pacer:
     @asynccontextmanager
     async def turn(self, shard: int) -> AsyncIterator[None]:
         async with self._turns:
-            while time.monotonic() < self._rested_at and self._behind() and not self._hurried:
+            while time.monotonic() < self._rested_at and self.is_behind() and not self._hurried:
                 await asyncio.sleep(_SLICE_SECONDS)
             self._rested_at = time.monotonic()
             self._hurried.discard(shard)

@@ -6,7 +6,7 @@ from collections import Counter
 from stream_app.config import Settings, model_settings
 from stream_app.engine import Model, Plan
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.outputs import OUTPUTS
+from stream_app.engine.outputs import OUTPUTS, Budget
 from stream_app.engine.pace import Clocks
 from stream_app.engine.router import Router, Unrouted
 from stream_app.engine.shard import Shard
@@ -72,10 +72,10 @@ class Rig:
         self.routed += values
         self._deliver()
 
-    def checkpoint(self, seconds=5, **keywords):
+    def checkpoint(self, seconds=5, share=1, is_behind=False, expiry=None):
         """Let an interval pass, and commit a checkpoint. Returns it."""
         self.now += seconds
-        checkpoint = self.shard.checkpoint(self.models, **keywords)
+        checkpoint = self.shard.checkpoint(self.models, Budget(share, is_behind), expiry)
         self.steps = list(checkpoint.steps())
         writes = [write for step in self.steps for write in step]
         entries = [(key, value) for topic, key, value in writes if topic == "changelog"]

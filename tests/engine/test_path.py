@@ -11,7 +11,7 @@ from estimators import Regression
 from stream_app.config import Settings
 from stream_app.engine import Plan, Skip, fields_of
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.outputs import OUTPUTS, Needs
+from stream_app.engine.outputs import OUTPUTS, Budget, Needs
 from stream_app.engine.outputs.snapshots import Snapshots
 from stream_app.engine.pace import Clocks
 from stream_app.engine.router import Unrouted
@@ -48,7 +48,7 @@ def test_replays_bad_records_and_crashes_leave_the_single_pass(steps, journal_me
         if action == "checkpoint":
             rig.checkpoint()
         if action == "crash in a checkpoint":
-            list(rig.shard.checkpoint(rig.models).steps())
+            list(rig.shard.checkpoint(rig.models, Budget()).steps())
         if "crash" in action:
             rig.restart()
     rig.checkpoint()
@@ -65,7 +65,7 @@ def test_a_query_sees_the_last_checkpoint_and_no_more():
     rig.route([record("a", 0.5)] * 2)
     rig.checkpoint()
     rig.route([record("a", 0.5), record("b", 0.5)])
-    list(rig.shard.checkpoint(rig.models).steps())
+    list(rig.shard.checkpoint(rig.models, Budget()).steps())
     assert rig.curve("m/a").estimator.n == rig.ledger.summaries[b"m/a"].n == 2
     assert rig.curve("m/b") is None
 

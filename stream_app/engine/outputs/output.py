@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from stream_app.config import ModelSettings, Settings
+from stream_app.engine.pace import Clocks
 from stream_app.wire.rows import KeyRows
 from stream_app.wire.stored import Summary
 
@@ -31,8 +32,17 @@ class Needs(NamedTuple):
     place: bool = False  # its partition and position in the source, until `note`
 
 
+class Budget(NamedTuple):
+    """For the writes that could wait."""
+
+    share: float = 1  # this shard's part of the worker's, and infinite when the worker leaves
+    is_behind: bool = False  # the worker has a backlog, so time spent here keeps rows waiting
+
+
 class Output(Protocol):
-    def __init__(self, settings: Settings, summaries: Mapping[bytes, Summary], now: float) -> None:
+    def __init__(
+        self, settings: Settings, summaries: Mapping[bytes, Summary], clocks: Clocks
+    ) -> None:
         """`summaries` are the shard's, and always those of its last checkpoint."""
 
     @staticmethod
@@ -45,11 +55,8 @@ class Output(Protocol):
     def note(self, key: bytes, model: "Model", rows: KeyRows, arrived: float) -> bool:
         """Returns whether it must see the key's curve in this very checkpoint."""
 
-    def choose(self, now: float, share: float) -> Iterable[bytes]:
-        """The keys to show it as time allows, the most urgent first.
-
-        `share` is this shard's part of the worker's budget, and infinite when the worker leaves.
-        """
+    def choose(self, now: float, budget: Budget) -> Iterable[bytes]:
+        """The keys to show it as time allows, the most urgent first."""
 
     def write(self, key: bytes, curve: "Curve", summary: Summary) -> list[Write]:
         """The curve lacks only parked rows. Changes to `summary` are stored with any writes."""

@@ -1,7 +1,8 @@
 """Snapshots for the estimates topic, within a budget.
 
 A key's first snapshot and a change in its alarm never wait, and no change waits past the deadline.
-Beyond those, a shard has an allowance, which goes to the keys that changed most.
+Beyond those, a shard has an allowance, which goes to the keys that changed most. Rows add
+to it, but while there is a backlog their part is spent only within a share of the time.
 """
 
 import heapq
@@ -14,7 +15,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_app.config import ModelSettings, Settings
-from stream_app.engine.outputs.output import Needs, Write
+from stream_app.engine.outputs.output import Budget, Needs, Write
+from stream_app.engine.pace import Clocks
 from stream_app.wire.rows import KeyRows
 from stream_app.wire.snapshot import Snapshot, encode_snapshot
 from stream_app.wire.stored import Summary
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 # These cost about as much to route as a snapshot does to make, so they earn one.
 ROWS_FOR_A_SNAPSHOT = 1000
+_PART_OF_CPU_SHARE = 0.5  # the rest is for learning rows and writing states
+_REMEMBERED_SNAPSHOTS = 16
 
 
 @dataclass(slots=True)
@@ -34,7 +38,10 @@ class _Change:
 
 
 class Snapshots:
-    def __init__(self, settings: Settings, summaries: Mapping[bytes, Summary], now: float) -> None:
+    def __init__(
+        self, settings: Settings, summaries: Mapping[bytes, Summary], clocks: Clocks
+    ) -> None:
+        now, self._clock = clocks.wall(), clocks.work
         self._settings = settings.snapshots
         self._summaries = summaries
         # Oldest first. Nobody knows how long the last owner's have waited, so they go at once.
@@ -46,6 +53,7 @@ class Snapshots:
         self._deleted: set[bytes] = set()  # in this checkpoint
         self._chosen_at = self._heard_at = now
         self._new_rows = 0
+        self._cost = 0.0  # seconds for a snapshot, lately
 
     @staticmethod
     def needs(model: ModelSettings) -> Needs:
@@ -66,9 +74,9 @@ class Snapshots:
             self._chosen.setdefault(key, arrived)
         return model.has_alarm
 
-    def choose(self, now: float, share: float) -> Iterable[bytes]:
+    def choose(self, now: float, budget: Budget) -> Iterable[bytes]:
         self._deleted.clear()
-        count = min(self._afford(now, share), len(self._waiting))
+        count = min(self._afford(now, budget), len(self._waiting))
         self._allowance -= count
         for key in heapq.nlargest(count, self._waiting, self._movement):
             self._chosen[key] = self._waiting.pop(key).since
@@ -82,11 +90,14 @@ class Snapshots:
         )
         if not is_due or curve.estimator.n == summary.published:
             return []
+        began = self._clock()
         snapshot = curve.snapshot()
+        value = encode_snapshot(snapshot)
+        self._cost += (self._clock() - began - self._cost) / _REMEMBERED_SNAPSHOTS
         _summarise(snapshot, summary)
         if summary.published == summary.n:  # or else some rows are still parked
             self.drop(key, deleted=False)
-        return [Write("estimates", key, encode_snapshot(snapshot))]
+        return [Write("estimates", key, value)]
 
     def drop(self, key: bytes, deleted: bool) -> list[Write]:
         self._chosen.pop(key, None)
@@ -96,21 +107,25 @@ class Snapshots:
         self._deleted.add(key)
         return [Write("estimates", key, None)]
 
-    def _afford(self, now: float, share: float) -> int:
+    def _afford(self, now: float, budget: Budget) -> int:
         """How many keys the allowance covers now. It saves up to one snapshot for each key."""
-        settings = self._settings
-        intervals = max(now - self._chosen_at, 0) / settings.every_seconds
+        settings, elapsed = self._settings, max(now - self._chosen_at, 0)
         self._chosen_at, rows, self._new_rows = now, self._new_rows, 0
         self._heard_at = now if rows else self._heard_at
-        if share == math.inf:
+        if budget.share == math.inf:
             return len(self._waiting)
-        earned = settings.per_interval * share * intervals + rows / ROWS_FOR_A_SNAPSHOT
+        steady = settings.per_interval * budget.share * elapsed / settings.every_seconds
+        earned = steady + rows / ROWS_FOR_A_SNAPSHOT
         self._allowance = min(self._allowance, len(self._summaries)) + earned
         # When the stream has stopped, waiting saves nothing. But it may only have paused, so the
         # allowance is overdrawn, and must be paid back before the next time.
         if now - self._heard_at > settings.every_seconds / 2 and self._allowance >= 0:
             return len(self._waiting)
-        return max(int(self._allowance), 0)
+        count = max(int(self._allowance), 0)
+        if budget.is_behind and self._cost:
+            seconds = _PART_OF_CPU_SHARE * settings.cpu_share * budget.share * elapsed
+            return min(count, math.ceil(steady + seconds / self._cost))
+        return count
 
     def _movement(self, key: bytes) -> float:
         """By how many standard errors, in proportion, the new rows can have moved the curve."""

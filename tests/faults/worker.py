@@ -31,7 +31,7 @@ STEPS = (
     "stored",  # RocksDB has it, and the routed offset is not committed
 )
 RECOVERED = "Recovered with:"
-UNFINISHED = ("tails", "tails-on-states", "outdated-rows", "reused-pages", "waiting-snapshots")
+UNFINISHED = ("tails", "outdated-rows", "reused-pages", "waiting-snapshots")
 
 
 def trap():
@@ -108,8 +108,7 @@ def unfinished(ledger):
     summaries, tails, pages = ledger.summaries, ledger.journal.tails, ledger.journal._pages
     slots = [int(page.key.removeprefix(stored.PAGE_MARK)) for page in pages]
     met = (
-        any(not summaries[key].stored for key in tails),
-        any(summaries[key].stored for key in tails),
+        bool(tails),
         any(has_outdated_rows(ledger, page) for page in pages),
         slots != sorted(slots),
         any(summary.n > summary.published for summary in summaries.values()),

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 import google_crc32c
 import msgspec
+import numpy as np
 
 from stream_app.errors import UserError
 from stream_app.wire.packing import Packed
@@ -71,6 +72,11 @@ class State(msgspec.Struct, array_like=True):
     estimator: bytes
 
 
+class _StateInPlace(msgspec.Struct, array_like=True, gc=False):
+    summary: Summary
+    estimator: memoryview
+
+
 class Page(msgspec.Struct, array_like=True):
     """Rows that a checkpoint counted without rewriting their keys' states."""
 
@@ -97,7 +103,7 @@ class Progress(msgspec.Struct, array_like=True):
 
 Entry = tuple[bytes, bytes | None]
 """A changelog record's key and value."""
-Stored = TypeVar("Stored", State, Summary, Page, Parked, Progress)
+Stored = TypeVar("Stored", State, _StateInPlace, Summary, Page, Parked, Progress)
 
 
 def indexed(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -105,7 +111,7 @@ def indexed(entries: Iterable[Entry]) -> Iterator[Entry]:
     for key, value in entries:
         yield key, value
         if not key.startswith((PROGRESS_KEY, SUMMARY_MARK, PARKED_MARK, PAGE_MARK)):
-            yield SUMMARY_MARK + key, value and dump(load(State, value).summary)
+            yield SUMMARY_MARK + key, value and dump(load(_StateInPlace, value).summary)
 
 
 def parked_key(curve: bytes, number: int) -> bytes:
@@ -120,14 +126,14 @@ def dump(value: State | Summary | Page | Parked | Progress) -> bytes:
 def load(kind: type[Stored], data: bytes) -> Stored:
     try:
         version, checksum = _HEADER.unpack_from(data)
-        body = data[_HEADER.size :]
+        body = np.frombuffer(data, np.uint8, offset=_HEADER.size)  # the checksum takes it uncopied
         if version > VERSION:
             raise UserError(
                 f"Stored state has format version {version}, and this release reads up to"
                 f" {VERSION}. Upgrade livecurve."
             )
         if version and google_crc32c.value(body) == checksum:
-            return msgspec.msgpack.decode(body, type=kind)
+            return msgspec.msgpack.decode(body.data, type=kind)
     except (struct.error, msgspec.DecodeError):
         pass
     raise UserError("Stored state is damaged. Only livecurve may write to its changelog topic.")

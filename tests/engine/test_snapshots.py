@@ -54,15 +54,15 @@ def test_the_deadline_leaves_an_interval_for_fetches_and_other_shards():
     assert 50 <= rig.now - arrived <= 55
 
 
-def test_what_rows_earn_is_spent_within_a_share_of_the_time_only_during_a_backlog():
+def test_what_rows_earn_is_spent_within_a_share_of_the_time_and_less_during_a_backlog():
     rig, sizes = Rig(snapshots={"per_interval": 0}), []
     rig.work_a_look = 0.005  # a snapshot's cost
     for is_behind in (True, True, True, False):
         rig.route([record(key, [0.5] * 1000) for key in keys(40)])
         rig.checkpoint(share=0.1, is_behind=is_behind)
         sizes.append(len(rig.published))
-    assert sizes[0] == sizes[-1] == 40
-    assert sizes[1:3] == pytest.approx([0.1 * 5 / 6 / 0.005] * 2, abs=3)
+    in_cpu_share = 0.1 * 5 / 3 / 0.005
+    assert sizes == pytest.approx([40, in_cpu_share / 2, in_cpu_share / 2, in_cpu_share], abs=3)
 
 
 def test_the_keys_that_changed_most_go_first():

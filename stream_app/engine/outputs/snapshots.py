@@ -2,7 +2,7 @@
 
 A key's first snapshot and a change in its alarm never wait, and no change waits past the deadline.
 Beyond those, a shard has an allowance, which goes to the keys that changed most. Rows add
-to it, but while there is a backlog their part is spent only within a share of the time.
+to it, but their part is spent only within a share of the time.
 """
 
 import heapq
@@ -121,11 +121,10 @@ class Snapshots:
         # allowance is overdrawn, and must be paid back before the next time.
         if now - self._heard_at > settings.every_seconds / 2 and self._allowance >= 0:
             return len(self._waiting)
-        count = max(int(self._allowance), 0)
-        if budget.is_behind and self._cost:
-            seconds = _PART_OF_CPU_SHARE * settings.cpu_share * budget.share * elapsed
-            return min(count, math.ceil(steady + seconds / self._cost))
-        return count
+        # Even with no backlog, a burst would make the other shards late for their deadlines.
+        span = _PART_OF_CPU_SHARE * elapsed if budget.is_behind else settings.every_seconds
+        in_time = settings.cpu_share * budget.share * span / max(self._cost, 1e-9)
+        return min(max(int(self._allowance), 0), math.ceil(steady + in_time))
 
     def _movement(self, key: bytes) -> float:
         """By how many standard errors, in proportion, the new rows can have moved the curve."""

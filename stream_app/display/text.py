@@ -100,6 +100,8 @@ def describe_drift(snapshot: Snapshot) -> str:
     size = figure(drift.difference) if snapshot.response else f"{drift.difference:.0%}"
     low, high = figures(floats([drift.low, drift.high]))
     place = f"{printable(drift.input)} {low} to {high}"
+    if snapshot.coefficients and drift.coefficient:
+        size += f" per standard deviation of {printable(snapshot.coefficients[drift.coefficient])}"
     return f"{'+' * (drift.difference > 0)}{size} at {place}"
 
 

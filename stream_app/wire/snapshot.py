@@ -27,6 +27,7 @@ class Drift(msgspec.Struct):
     difference: Number
     n: int
     recent: Series
+    coefficient: int = 0
 
 
 class SetAside(msgspec.Struct, frozen=True, gc=False):

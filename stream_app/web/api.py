@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from stream_app.engine import fields_of
+from stream_app.web.health import latest_notices, notices_of, state_of
 from stream_app.web.parameters import (
     CurveQuery,
     KeysQuery,
@@ -35,7 +36,7 @@ class Api:
         self._shards = worker.settings.kafka.shards
 
     async def list_models(self, query: NoQuery) -> ModelList:
-        """The models, with their totals."""
+        """The models with their totals, and whatever keeps records from them."""
         answers, missing = await self._peers.ask(AskTotals(), range(self._shards))
         parts: dict[str, list[Totals]] = defaultdict(list)
         for answer in answers:
@@ -50,10 +51,16 @@ class Api:
                 keys=sum(part.keys for part in parts[model.name]),
                 observations=sum(part.observations for part in parts[model.name]),
                 alarms=sum(part.alarms for part in parts[model.name]),
+                idle_seconds=min(
+                    (p.idle_seconds for p in parts[model.name] if p.idle_seconds is not None),
+                    default=None,
+                ),
             )
             for model in self._worker.context.models.values()
         ]
-        return ModelList(entries, sorted(missing))
+        # A worker may route records and yet hold no shard to answer for.
+        notices = latest_notices(notices_of(self._worker), *(answer.notices for answer in answers))
+        return ModelList(entries, sorted(missing), state_of(self._worker), notices)
 
     async def list_keys(self, query: KeysQuery, model: str) -> KeyPage:
         """A page of a model's keys."""
@@ -69,7 +76,7 @@ class Api:
     async def get_key(self, query: PointsQuery, model: str, key: str) -> Snapshot:
         """A key's latest snapshot."""
         found = model_named(self._worker, model)
-        points = read_points(query.at, found.inputs) or None
+        points = read_points(query.at, found.settings) or None
         levels = read_levels(query.quantile, found.settings) or None
         shard = shard_of(key, self._shards)
         answers, missing = await self._peers.ask(AskCurve(model, key, points, levels), [shard])

@@ -2,6 +2,8 @@
 
 import base64
 import math
+import re
+from contextlib import suppress
 from typing import Annotated, TypeVar, get_args, get_origin
 
 import msgspec
@@ -10,13 +12,18 @@ from msgspec import Meta
 
 from estimators.keywords import MOST_LEVELS
 from stream_app.config import ModelSettings
-from stream_app.formats.limits import MAX_KEY_LENGTH
+from stream_app.dates import UNITS, read_clock
+from stream_app.engine.selection import HOUR
+from stream_app.formats.limits import MAX_KEY_LENGTH, Unusable
+from stream_app.formats.values import read_date
 from stream_app.web.questions import Order, Rank
 from stream_app.web.replies import Refusal
 
 MAX_PAGE = 1000
 MAX_POINTS = 1000
 MAX_REQUEST_LINE = 64 << 10
+# In a query, the plus of 10:00+02:00 arrives as a space.
+_ZONE_WITHOUT_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:?[0-9]{2}$)")
 
 Key = Annotated[str, Meta(max_length=MAX_KEY_LENGTH, description="The key, as it is.")]
 
@@ -39,7 +46,7 @@ class PointsQuery(msgspec.Struct, kw_only=True):
         list[str],
         Meta(
             max_length=MAX_POINTS,
-            description="Points to estimate at, with commas between a point's coordinates.",
+            description="Points to estimate at: numbers or dates, with commas between coordinates.",
         ),
     ] = []
     quantile: Annotated[
@@ -85,21 +92,34 @@ def _is_list(annotated: object) -> bool:
     return any(get_origin(each) is list for each in get_args(annotated))
 
 
-def read_points(texts: list[str], inputs: list[str]) -> list[list[float]]:
-    points = []
+def read_points(texts: list[str], model: ModelSettings) -> list[list[float]]:
+    inputs, points = model.arguments[0], []
     for text in texts:
         try:
-            point = [float(coordinate) for coordinate in text.split(",")]
-        except ValueError:
+            pairs = zip(text.split(","), inputs, strict=True)
+            point = [_read_coordinate(coordinate, name, model) for coordinate, name in pairs]
+        except (ValueError, Unusable):
             point = []
-        if len(point) != len(inputs) or not all(map(math.isfinite, point)):
+        if not point or not all(map(math.isfinite, point)):
             form = ",".join(name.upper() for name in inputs)
             raise Refusal(
                 400,
-                f"at={text[:40]!r} is not a point. Write at={form} for each, in finite numbers.",
+                f"at={text[:40]!r} is not a point. Write at={form} for each, in finite numbers"
+                " or ISO dates.",
             )
         points.append(point)
     return points
+
+
+def _read_coordinate(text: str, name: str, model: ModelSettings) -> float:
+    """A number, a date as a record's would be read, or for an hour a time of day."""
+    with suppress(ValueError):
+        return float(text)
+    if HOUR.fullmatch(name):
+        clock = read_clock(text) if text else None
+        return clock.hour + clock.minute / 60 + clock.second / 3600 if clock else math.nan
+    per_second = UNITS.get(model.time_format or "", 1) if name == model.time else 1
+    return per_second * read_date(_ZONE_WITHOUT_PLUS.sub(r"\1+", text), model.timezone)
 
 
 def read_levels(texts: list[str], model: ModelSettings) -> list[float]:

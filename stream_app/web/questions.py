@@ -4,6 +4,7 @@ An answer never involves a third worker, so a request is forwarded at most once.
 """
 
 import heapq
+import time
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
@@ -14,7 +15,8 @@ import msgspec
 from stream_app.engine import Model
 from stream_app.engine.ledger import Ledger
 from stream_app.errors import UserError
-from stream_app.web.replies import KeyEntry, Refusal, Totals
+from stream_app.web.health import notices_of
+from stream_app.web.replies import KeyEntry, Notice, Refusal, Totals
 from stream_app.wire.snapshot import Snapshot
 from stream_app.wire.stored import Summary
 from stream_app.worker.app import Worker
@@ -30,19 +32,25 @@ class Answer(msgspec.Struct):
     keys: list[KeyEntry] = []
     matches: int = 0
     snapshot: Snapshot | None = None
+    notices: list[Notice] = []
 
 
 class AskTotals(msgspec.Struct, tag=True):
     async def answer(self, worker: Worker, shards: dict[int, Ledger]) -> Answer:
         found: dict[int, Totals] = defaultdict(Totals)
+        updated: dict[int, float] = defaultdict(float)
         for ledger in shards.values():
             for summary in ledger.summaries.values():
                 totals = found[summary.generation]
                 totals.keys += 1
                 totals.observations += summary.n
                 totals.alarms += summary.alarm
+                if summary.updated > updated[summary.generation]:
+                    updated[summary.generation] = summary.updated
+        for generation, when in updated.items():
+            found[generation].idle_seconds = round(max(time.time() - when, 0), 1)
         named = {model.name: found[g] for g, model in worker.context.models.items()}
-        return Answer(list(shards), totals=named)
+        return Answer(list(shards), totals=named, notices=notices_of(worker))
 
 
 class AskKeys(msgspec.Struct, tag=True):
@@ -113,6 +121,7 @@ def model_named(worker: Worker, name: str) -> Model:
 
 def _entry(summary: Summary) -> KeyEntry:
     fields: dict[str, Any] = {name: getattr(summary, name) for name in KeyEntry.__struct_fields__}
+    fields["updated"] = datetime.fromtimestamp(summary.updated, UTC)
     if summary.time is not None:
         fields["time"] = datetime.fromtimestamp(summary.time, UTC)
     return KeyEntry(**fields)

@@ -9,6 +9,7 @@ from msgspec import Meta
 MissingShards = Annotated[
     list[int], Meta(description="Shards that no worker answered for. Their keys are left out.")
 ]
+WorkerState = Literal["ready", "recovering", "no-kafka"]
 
 
 class Refusal(Exception):
@@ -29,6 +30,9 @@ class Totals(msgspec.Struct):
     keys: int = 0
     observations: int = 0
     alarms: int = 0
+    idle_seconds: Annotated[
+        float | None, Meta(description="Since any key last took an observation.")
+    ] = None
 
 
 class ModelEntry(Totals, kw_only=True):
@@ -40,11 +44,22 @@ class ModelEntry(Totals, kw_only=True):
     settings: dict[str, Any]
 
 
+class Notice(msgspec.Struct):
+    """Why records or rows are left out or wait, as a worker's log says it."""
+
+    model: Annotated[str | None, Meta(description="Null if it concerns every model.")]
+    subject: str
+    detail: str
+    age_seconds: Annotated[float, Meta(description="Since it last happened.")]
+
+
 class ModelList(msgspec.Struct):
     """Every model of the deployment."""
 
     models: list[ModelEntry]
     missing_shards: MissingShards
+    state: Annotated[WorkerState, Meta(description="Of the worker that was asked.")]
+    notices: list[Notice]
 
 
 class KeyEntry(msgspec.Struct):
@@ -58,6 +73,10 @@ class KeyEntry(msgspec.Struct):
     cmse_basis: Literal["measured", "estimated"]
     drift: float | None
     alarm: bool
+    updated: Annotated[
+        datetime | None,
+        Meta(description="When it last took an observation, by the worker's clock."),
+    ] = None
 
 
 class KeyPage(msgspec.Struct):

@@ -87,6 +87,10 @@ class Worker:
         settled = self._joined and not self.context.is_leaving and self.context.in_touch
         return settled and self.partitions.have_recovered
 
+    @property
+    def has_lost_kafka(self) -> bool:
+        return self._joined and not self.context.in_touch
+
     async def start(self, url: str) -> None:
         """Join the group. The other workers find `url` in our client id."""
         session_ms = int(self._kafka.session_seconds * 1000)

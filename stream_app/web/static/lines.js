@@ -1,150 +1,144 @@
-// Curves of one input, overlaid: each with its band, its recent curve and any flagged range.
+// Curves of one input, overlaid: each with its band or fan, its recent curve and any flagged range.
 
-import { Card, axis, extent, inside, sideways, upright, widened } from "./plot.js";
-import { element, keyName, number, numberBy, quiet, swatch } from "./text.js";
+import { Chart, nearest } from "./chart.js";
+import { element, keyLabel, quiet } from "./dom.js";
+import { fanReadings, nameLevels, paintFan } from "./fan.js";
+import { levelName, numberIn, withBand } from "./numbers.js";
+import { themeColour } from "./plot.js";
+import { ascending, extent, proportional, quantile, scaleFor, spanOf, widened } from "./scales.js";
+import { PLAIN } from "./units.js";
 
-const LAYERS = ["estimate", "lower", "upper", "recent"];
+const MOST_FANS = 2; // of more keys, only the one nearest to the cursor has its fan drawn
+const UNMARKED = { ...PLAIN, tick: () => "" };
 
-// uPlot wants one x for all series. On the union of the curves' points no line changes shape.
-function onto(grid, points, values) {
-  const known = points.map((x, place) => [x, values?.[place] ?? null]).sort((a, b) => a[0] - b[0]);
-  let next = 0;
-  return grid.map((x) => {
-    while (next < known.length && known[next][0] < x) next += 1;
-    if (known[next]?.[0] === x) return known[next][1];
-    if (known[next]?.[1] == null || known[next - 1]?.[1] == null) return null;
-    const [[x0, y0], [x1, y1]] = [known[next - 1], known[next]];
-    return y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
-  });
+const linesOf = ({ estimate, recent, fan }) => [estimate, recent ?? [], ...(fan ?? []).map((level) => level.estimate)];
+
+// The upright axis, without its range. It goes by whole curves, so that zooming does not change it.
+export function valueAxis(name, curves, input, { isDensity, stretch }) {
+  // On a stretched axis a density is drawn so that area is still share, at heights that mean no more.
+  if (isDensity && input.scale.remark) return { name: "density (area is share)", unit: UNMARKED, scale: proportional(), isDensity };
+  const range = extent(curves.flatMap(linesOf).flat());
+  const sizes = stretch && !isDensity && range[0] >= 0;
+  const fitting = sizes && scaleFor(range, curves.map(({ estimate }) => [0, quantile(estimate, 0.6)]));
+  return { name, unit: PLAIN, scale: fitting || proportional(), isDensity };
 }
 
-const union = (curves) => [...new Set(curves.flatMap((curve) => curve.points))].sort((a, b) => a - b);
+export class LineChart extends Chart {
+  curves = [];
 
-// A point with gaps on both sides has no line, so it gets a dot.
-function lonePoints(plot, series) {
-  const values = plot.data[series];
-  const alone = (place) => values[place] != null && values[place - 1] == null && values[place + 1] == null;
-  return [...values.keys()].filter(alone);
-}
+  constructor(parent, heading, axes, onZoom) {
+    super(parent, heading, [axes[0], { ...axes[1], range: [0, 1] }], 1, onZoom);
+  }
 
-export class LineChart {
-  // A curve is {key, colour, points, estimate, lower, upper, recent, flagged}.
-  constructor(parent, { title, x, y, height }, curves) {
+  show(curves, [input, value]) {
     this.curves = curves;
-    this.input = x;
-    const hiddenPoints = { show: false };
-    const series = curves.flatMap(({ colour }) => [
-      { stroke: colour, width: 2, pxAlign: 0, points: { show: false, filter: lonePoints, size: 6, fill: colour } },
-      { stroke: "transparent", pxAlign: 0, points: hiddenPoints },
-      { stroke: "transparent", pxAlign: 0, points: hiddenPoints },
-      { stroke: colour, width: 2, pxAlign: 0, dash: [7, 5], points: hiddenPoints },
-    ]);
-    this.card = new Card(parent, title, "", height, {
-      series: [{}, ...series],
-      bands: curves.map(({ colour }, place) => ({ series: [4 * place + 3, 4 * place + 2], fill: `${colour}30` })),
-      scales: { x: { time: false }, y: { range: (plot) => this.range(plot) } },
-      axes: [axis(x, upright), axis(y, sideways)],
-      cursor: { y: false, points: { size: (plot, index) => (index % 4 === 1 ? 8 : 0), width: 0 } },
-      hooks: { drawAxes: [(plot) => this.shade(plot)], setCursor: [(plot) => this.read(plot)] },
+    this.grid = ascending(curves.flatMap(({ points }) => points));
+    this.drawn = value.isDensity ? curves.map((curve) => perPosition(curve, input.scale)) : curves;
+    this.draw([input, { ...value, range: heights(this.drawn, input.range, value) }]);
+  }
+
+  // Up and Down go from curve to curve.
+  stops(along) {
+    return along === 0 ? this.grid ?? [] : ascending(this.#underCursor().filter((value) => value != null));
+  }
+
+  step(along, count) {
+    const front = this.#front();
+    super.step(along, count);
+    if (along === 0) this.moveTo([this.cursor[0], this.#underCursor()[front]]);
+  }
+
+  paint(pen) {
+    if (!this.drawn) return;
+    const [front, [, top]] = [this.#front(), pen.axes[1].range];
+    const inFull = ({ fan }, index) => !fan || this.drawn.length <= MOST_FANS || index === front;
+    this.drawn.forEach((curve, index) => {
+      const { points, lower, upper, fan, flagged, colour } = curve;
+      if (flagged) pen.rectangle([[flagged.low, flagged.high], pen.axes[1].range], `${colour}16`);
+      if (flagged) pen.line([flagged.low, flagged.high], [top, top], colour, { width: 6 });
+      if (fan && inFull(curve, index)) paintFan(pen, curve);
+      if (!fan && curve.banded) pen.area(points, lower, upper, `${colour}30`);
+      if (curve.quantiles) paintQuantiles(pen, curve, index === front);
+    });
+    this.drawn.forEach((curve, index) => {
+      const { points, estimate, recent, flagged, colour } = curve;
+      pen.line(points, estimate, colour);
+      if (recent && (flagged || inFull(curve, index))) pen.line(points, recent, colour, { dash: [7, 5] });
+    });
+    if (this.drawn[front].fan) nameLevels(pen, this.drawn[front]);
+    if (this.stop(0) != null) pen.upright(this.stop(0), themeColour("quiet"), { width: 0.5 });
+    this.#places().forEach((place, index) => {
+      const { points, estimate, colour } = this.drawn[index];
+      if (estimate[place] != null) pen.dot(points[place], estimate[place], colour);
     });
   }
 
-  show(curves) {
-    const { plot } = this.card;
-    const { min, max } = plot.scales.x;
-    const zoomed = plot.data[0].length > 1 && (min > plot.data[0][0] || max < plot.data[0].at(-1));
-    const grid = union(curves);
-    this.curves = curves;
-    const columns = curves.flatMap((curve) => LAYERS.map((layer) => onto(grid, curve.points, curve[layer])));
-    plot.batch(() => {
-      plot.setData([grid, ...columns]);
-      if (zoomed) plot.setScale("x", { min, max });
+  readings() {
+    const [{ name, unit, range: [low, high], scale }, at, places] = [this.axes[0], this.stop(0), this.#places()];
+    const span = Math.min(high - low, scale.remark ? 1 / scale.slope(at) : Infinity);
+    const where = (x) => (x == null ? "" : `${name} ${unit.write(x, span)}`);
+    // A key that lacks the cursor's point says where it was read.
+    const labels = this.curves.map((curve, index) => {
+      const own = curve.points[places[index]];
+      return [keyLabel(curve), quiet(own == null || own === at ? "" : ` at ${where(own)}`)];
     });
-    this.read(plot);
+    const heading = element("span", { className: "at" }, where(at));
+    if (this.curves[0].fan) return [heading, fanReadings(labels, this.curves, places)];
+    return [heading, ...this.curves.map((curve, index) => element("span", {}, ...labels[index], ...reading(curve, places[index])))];
   }
 
-  // Bands flare where data is thin. They may leave the chart rather than flatten the curves.
-  range(plot) {
-    const [first, last] = plot.series[0].idxs ?? [0, -1];
-    const visible = plot.data.slice(1).map((values) => values.slice(first, last + 1));
-    const all = extent(visible.flat());
-    const lines = extent(visible.filter((_, index) => index % 4 === 0).flat());
-    const middle = (lines[0] + lines[1]) / 2;
-    const widths = visible.flatMap((upper, index) =>
-      index % 4 === 2 ? upper.map((value, place) => value - visible[index - 1][place]).filter((w) => w > 0) : []);
-    const typical = widths.sort((a, b) => a - b)[widths.length >> 1] ?? 0;
-    const reach = Math.max(lines[1] - lines[0], 2 * typical);
-    return widened([Math.max(all[0], middle - reach), Math.min(all[1], middle + reach)], 0.05);
+  // Of each curve's point nearest to the cursor; -1 beyond its ends.
+  #places() {
+    const at = this.stop(0);
+    return this.curves.map(({ points }) => (points[0] <= at && at <= points.at(-1) ? nearest(points, at) : -1));
   }
 
-  shade(plot) {
-    inside(plot, (context, left) => {
-      for (const { flagged, colour } of this.curves.filter((curve) => curve.flagged)) {
-        const [start, width] = [left(flagged.low), Math.max(left(flagged.high) - left(flagged.low), 2)];
-        context.fillStyle = `${colour}16`;
-        context.fillRect(start, plot.bbox.top, width, plot.bbox.height);
-        context.fillStyle = colour;
-        context.fillRect(start, plot.bbox.top, width, 3 * devicePixelRatio);
-      }
-    });
+  #underCursor() {
+    return this.#places().map((place, index) => this.drawn[index].estimate[place]);
   }
 
-  read(plot) {
-    const [place, grid] = [plot.cursor.idx, plot.data[0]];
-    const readings = this.curves.map(({ key, colour }, index) => {
-      const entry = element("span", {}, swatch(colour), keyName(key));
-      const [estimate, lower, upper, recent] = LAYERS.map((_, layer) => plot.data[4 * index + layer + 1][place]);
-      if (estimate != null) entry.append(" ", element("b", {}, number(estimate)));
-      if (lower != null) entry.append(quiet(` ${number(lower)} to ${number(upper)}`));
-      if (recent != null) entry.append(quiet(`, recent ${number(recent)}`));
-      return entry;
-    });
-    const at = grid[place] == null ? [] : [quiet(`${this.input} ${numberBy(grid[place], (grid.at(-1) - grid[0]) / 10)}`)];
-    this.card?.readout.replaceChildren(...readings, ...at);
-  }
-
-  remove() {
-    this.card.remove();
+  // The index of the curve nearest to the cursor.
+  #front() {
+    const { to } = this.axes[1].scale;
+    if (this.cursor?.[1] == null) return 0;
+    return Math.max(nearest(this.#underCursor().map((value) => to(value ?? Infinity)), to(this.cursor[1])), 0);
   }
 }
 
-export class HistoryChart {
-  // A curve is {colour, points, estimate}: counts of observations, and the CMSE at each.
-  constructor(parent, basis, curves) {
-    const logarithmic = (values) => ({
-      distr: 3,
-      time: false,
-      range: (plot) => {
-        const [low, high] = extent(values(plot.data));
-        const margin = Math.max((high / low) ** 0.05, 1.05);
-        return low > 0 ? [low / margin, high * margin] : [1, 10];
-      },
-    });
-    const ticks = {
-      splits: (plot, index, low, high) =>
-        [1, 3, 5, 7].map((step) => Number((low * (high / low) ** (step / 8)).toPrecision(high > 3 * low ? 2 : 3))),
-      filter: (plot, splits) => splits,
-      values: (plot, splits) => splits.map((tick) => number(tick, 3)),
-    };
-    this.card = new Card(parent, "CMSE", `${basis}, since this page opened`, 190, {
-      series: [{}, ...curves.map(({ colour }) => ({ stroke: colour, width: 2, spanGaps: true, points: { fill: colour, size: 6 } }))],
-      scales: { x: logarithmic((data) => data[0]), y: logarithmic((data) => data.slice(1).flat()) },
-      axes: [axis("observations (both axes logarithmic)", { ...ticks, size: 28 }), axis(null, { ...ticks, ...sideways })],
-      cursor: { show: false },
-    });
-    this.card.readout.remove();
-  }
+function reading({ estimate, lower, upper, recent }, place) {
+  if (estimate[place] == null) return [quiet(" no data")];
+  const span = spanOf(estimate);
+  const [value, band] = withBand(estimate[place], lower[place], upper[place], span);
+  const lately = recent?.[place] == null ? "" : `, recent ${numberIn(recent[place], span)}`;
+  return [" ", element("b", {}, value), quiet(`${band && ` (${band})`}${lately}`)];
+}
 
-  show(curves) {
-    const grid = union(curves);
-    const columns = curves.map(({ points, estimate }) => {
-      const known = new Map(points.map((n, place) => [n, estimate[place]]));
-      return grid.map((n) => known.get(n) ?? null);
-    });
-    this.card.plot.setData([grid, ...columns]);
-  }
+function perPosition(curve, scale) {
+  const scaled = (values) => values?.map((value, place) => value && value / scale.slope(curve.points[place]));
+  return { ...curve, ...Object.fromEntries(["estimate", "lower", "upper", "recent"].map((layer) => [layer, scaled(curve[layer])])) };
+}
 
-  remove() {
-    this.card.remove();
+// Every line stays in view. Bands flare where data is thin, and may leave rather than flatten the lines.
+function heights(curves, [low, high], { scale, isDensity }) {
+  const visible = (points, values) => values
+    .filter((_, place) => (points[place + 1] ?? points[place]) >= low && (points[place - 1] ?? points[place]) <= high)
+    .map((value) => scale.to(value ?? NaN));
+  const lines = extent(curves.flatMap((curve) => linesOf(curve).flatMap((values) => visible(curve.points, values))));
+  const bands = curves.filter(({ banded, fan }) => banded && !fan).map(({ points, lower, upper }) => [visible(points, lower), visible(points, upper)]);
+  const typical = quantile(bands.flatMap(([lower, upper]) => upper.map((value, place) => value - lower[place])), 0.5) ?? 0;
+  const room = Math.max((lines[1] - lines[0]) / 4, typical);
+  const all = extent([...lines, ...bands.flat(2)]);
+  const [start, end] = widened([Math.max(all[0], lines[0] - room), Math.min(all[1], lines[1] + room)], 0.06);
+  return [isDensity ? 0 : start, end].map(scale.from);
+}
+
+// The key in front has its quantiles named, and the others a mark for each on the axis.
+function paintQuantiles(pen, { quantiles, colour }, inFront) {
+  const [[low, high], [bottom, top]] = pen.axes.map(({ range }) => range);
+  for (const [level, x] of quantiles.filter(([, value]) => low <= value && value <= high)) {
+    pen.line([x, x], [bottom, bottom + (top - bottom) / 30], colour);
+    if (!inFront) continue;
+    pen.upright(x, `${colour}90`, { width: 1, dash: [2, 3] });
+    [0, 1, 2].some((drop) => pen.label(levelName(level), x, top, colour, { drop }));
   }
 }

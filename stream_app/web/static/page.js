@@ -1,37 +1,37 @@
-// What is chosen, and the polling that keeps it fresh. The address's fragment holds the choice.
+// What is chosen, and the polling that keeps it fresh.
 
-import { redraw, showCurves } from "./curves.js";
-import { byId, counted, element, keyName, quiet, whole } from "./text.js";
+import { readChoice, writeChoice } from "./address.js";
+import { RequestError, get, isRefused } from "./api.js";
+import { showCurves } from "./curves.js";
+import { byId, element, fill } from "./dom.js";
+import { showFacts } from "./facts.js";
+import { KeyList } from "./keys.js";
+import { askForToken, forgetToken } from "./login.js";
+import { fetchSnapshots, viewOf } from "./snapshots.js";
+import { keyProblem, showStatus, showTotals, workerProblems } from "./status.js";
 
 const COLOURS = ["#2f7ae5", "#e8802a", "#1fa67a", "#d6459b", "#8d63e0", "#b79a12", "#1fa3c4", "#8a7466"];
-const PAGE_SIZE = 50;
 const POLL_MILLISECONDS = 1000;
-const TIMEOUT_MILLISECONDS = 15000;
 
-const view = {
-  model: null,
-  colours: new Map(), // of the chosen keys
-  untouched: true, // until the user chooses, a few keys are picked for them
-  pages: [""], // the `after` of each page so far
-  next: null,
-  snapshots: new Map(),
-};
+const list = new KeyList((keys) => change({ keys }), refresh);
+let choice = {};
+let suggesting; // until the user does something, a few keys are picked for them
+let colours = new Map(); // of the chosen keys
+let held = new Map(); // their snapshots
+let settings; // of their model
+let admitted = false; // whether the worker has ever answered
 let round = 0; // answers to an earlier round are dropped
+let latest; // the promise of the latest round
 let timer;
 
-async function get(path, parameters = {}) {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`, {
-    // A header holds bytes, and the worker compares them with its token's UTF-8.
-    headers: token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {},
-    signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS),
-  });
-  const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
+// Asks for news now, and resolves once the page shows it.
+export async function refresh() {
+  latest = poll();
+  let awaited;
+  while (awaited !== latest) await (awaited = latest);
 }
 
-async function refresh() {
+async function poll() {
   clearTimeout(timer);
   const [mine, started] = [++round, performance.now()];
   const current = async (request) => {
@@ -40,165 +40,116 @@ async function refresh() {
     return answer;
   };
   try {
-    if (!document.hidden) report("Live", await load(current));
+    if (!document.hidden) showStatus(await load(current));
   } catch (error) {
     if (mine !== round) return;
-    if (error.status === 401) return askForToken();
-    report("Offline", [error.status ? error.message : `The worker does not answer (${error.message}). Trying again.`]);
+    if (isRefused(error)) forgetToken();
+    // Nothing that was shown, or is remembered, outlives a reload.
+    if (isRefused(error) && admitted) return location.reload();
+    if (error.status === 401) {
+      showStatus([{ state: "Locked" }]);
+      return askForToken(refresh);
+    }
+    const isOurs = !(error instanceof RequestError);
+    if (isOurs) reportError(error);
+    showStatus([{ state: isOurs ? "Page error" : "Offline", text: `${error.message} This page keeps trying.` }]);
   }
   // A slow worker is asked less often.
   timer = setTimeout(refresh, Math.max(POLL_MILLISECONDS, 5 * Math.min(performance.now() - started, 1000)));
 }
 
+// Returns the problems.
 async function load(current) {
-  const { models, missing_shards: missing } = await current(get("models"));
-  const problems = missing.length ? [`No worker answers for ${counted(missing.length, "shard")}, so some keys are left out.`] : [];
-  const model = models.find(({ name }) => name === view.model) ?? models[0];
-  if (!model) return [...problems, "The worker has no models yet."];
-  if (model.name !== view.model) choose(model.name, []);
+  const listing = await current(get("models"));
+  const { models } = listing;
+  admitted = true;
+  if (!choice.model && models.length) adopt({ ...choice, model: models[0].name });
+  const model = models.find(({ name }) => name === choice.model);
+  const [problems, complete] = [workerProblems(listing, model), !listing.missing_shards.length];
   showModels(models, model);
-
-  const filters = { search: byId("search").value, order: byId("order").value };
-  const page = await current(get(`models/${model.name}/keys`, { ...filters, limit: PAGE_SIZE, after: view.pages.at(-1) }));
-  if (view.untouched) {
-    const alarmsFirst = [...page.keys].sort((a, b) => b.alarm - a.alarm);
-    setKeys(alarmsFirst.slice(0, model.inputs.length === 1 ? 3 : 1).map(({ key }) => key));
+  showTotals(model, complete);
+  if (!model) {
+    if (!models.length && listing.state !== "ready") return problems;
+    held = new Map();
+    list.show(null);
+    draw(models.length ? "Choose a model from the menu." : "The worker has no models.");
+    return choice.model ? [...problems, { text: `There is no model “${choice.model}”. It may have been deleted.` }] : problems;
   }
-  showKeys(page);
 
-  const [keys, earlier] = [[...view.colours.keys()], view.snapshots];
-  const unchanged = (key) => page.keys.some((entry) => entry.key === key && entry.n === earlier.get(key)?.n);
-  const latest = (key) => (unchanged(key) ? earlier.get(key) : get(`models/${model.name}/snapshot`, { key }));
-  const answers = await current(Promise.allSettled(keys.map(latest)));
-  view.snapshots = new Map();
-  answers.forEach(({ value, reason }, place) => {
-    const snapshot = value ?? (reason.status === 404 ? null : earlier.get(keys[place]));
-    if (snapshot) view.snapshots.set(keys[place], snapshot);
-    if (reason) problems.push(reason.status === 404 ? reason.message : `${keyName(keys[place])} is not up to date. ${reason.message}`);
+  const page = await current(get(`models/${model.name}/keys`, list.query(choice)));
+  if (suggesting) suggest(page.keys, model.inputs.length === 1 && model.estimator !== "quantile-regression" ? 3 : 1);
+  list.show(page, choice.order);
+  list.tick(colours);
+  held = await current(fetchSnapshots(model, choice, page.keys, held));
+  settings = model.settings;
+  const waiting = complete ? "No observations yet. Curves appear here as they arrive." : "Waiting for the stored curves.";
+  draw(model.keys ? "Choose a key from the list." : waiting);
+  const failed = [...held].filter(([, { error }]) => error && (error.status === 404 || listing.state !== "recovering"));
+  return [...problems, ...failed.map(([key, { error }]) => keyProblem(key, error, () => untick(key)))];
+}
+
+// `otherwise` is said if there is no curve.
+function draw(otherwise = "") {
+  const chosen = [...colours].filter(([key]) => held.get(key)?.snapshot).map(([key, colour]) => {
+    const { snapshot, finer } = held.get(key);
+    return { key, colour, snapshot, drawn: (finer?.view === viewOf(choice) && finer.snapshot) || snapshot };
   });
-  showChosen();
-  byId("empty").textContent = model.keys ? "Choose a key from the list." : "No observations yet. Curves appear here as they arrive.";
-  return problems;
-}
-
-function showChosen() {
-  const present = [...view.colours].filter(([key]) => view.snapshots.has(key));
-  byId("empty").hidden = present.length > 0;
-  showCurves(present.map(([key, colour]) => ({ snapshot: view.snapshots.get(key), colour })));
-}
-
-function report(state, problems) {
-  const text = state === "Live" && problems.length ? "Partly live" : state;
-  if (byId("status").textContent !== text) byId("status").textContent = text;
-  byId("status").className = text === "Live" ? "live" : "";
-  byId("notice").hidden = !problems.length;
-  byId("notice").textContent = problems.join(" ");
+  fill(byId("empty"), otherwise);
+  [byId("empty").hidden, byId("curves").hidden] = [chosen.length > 0 || !otherwise, !chosen.length];
+  const axes = showCurves(chosen, settings, choice, (zoom) => change({ zoom }));
+  showFacts(chosen, axes, settings, untick);
 }
 
 function showModels(models, model) {
-  const [menu, names] = [byId("model"), models.map(({ name }) => name)];
-  if (String(names) !== String([...menu.options].map(({ value }) => value))) {
-    menu.replaceChildren(...names.map((name) => new Option(name, name)));
+  const absent = model ? [] : [element("option", { value: "", disabled: true }, "–")];
+  fill(byId("model"), ...absent, ...models.map(({ name }) => new Option(name, name)));
+  if (byId("model").value !== (model?.name ?? "")) byId("model").value = model?.name ?? "";
+}
+
+function suggest(entries, most) {
+  const alarmsFirst = [...entries].sort((a, b) => b.alarm - a.alarm).map(({ key }) => key);
+  const keys = [...new Set([...(choice.keys ?? []), ...alarmsFirst])].slice(0, most);
+  adopt({ ...choice, keys: keys.length ? keys : null });
+  writeChoice(choice, { replace: true });
+}
+
+function adopt(wanted) {
+  if (wanted.model !== choice.model) [held, colours] = [new Map(), new Map()];
+  choice = wanted;
+  // A key that stays keeps its colour.
+  const keys = choice.keys ?? [];
+  const free = COLOURS.filter((colour) => !keys.some((key) => colours.get(key) === colour));
+  colours = new Map(keys.map((key) => [key, colours.get(key) ?? free.shift()]));
+  for (const name of ["search", "order"]) {
+    if (byId(name).value !== choice[name]) byId(name).value = choice[name];
   }
-  if (menu.value !== model.name) menu.value = model.name;
-  const totals = [model.estimator, counted(model.keys, "key"), counted(model.observations, "observation")];
-  const alarms = model.alarms ? [element("span", { className: "badge" }, `${whole(model.alarms)} drifting`)] : [];
-  byId("totals").replaceChildren(`${totals.join(" · ")} `, ...alarms);
 }
 
-// Rows are kept between polls, so that a click or the keyboard's focus is never lost.
-function showKeys({ keys, total, next }) {
-  const list = byId("keys");
-  const rows = new Map([...list.children].map((row) => [row.key, row]));
-  keys.forEach(({ key, n, alarm }, place) => {
-    const row = rows.get(key) ?? keyRow(key);
-    const [box, , badge, count] = row.children;
-    box.checked = view.colours.has(key);
-    box.disabled = !box.checked && view.colours.size === COLOURS.length;
-    box.style.accentColor = view.colours.get(key) ?? "";
-    badge.hidden = !alarm;
-    count.textContent = whole(n);
-    if (list.children[place] !== row) list.insertBefore(row, list.children[place] ?? null);
-  });
-  while (list.children.length > keys.length) list.lastChild.remove();
-  const before = (view.pages.length - 1) * PAGE_SIZE;
-  byId("count").textContent = keys.length ? `${whole(before + 1)}–${whole(before + keys.length)} of ${whole(total)}` : "No keys";
-  view.next = next;
-  byId("next").disabled = !next;
-  byId("previous").disabled = !before;
-}
-
-function keyRow(key) {
-  const name = keyName(key);
-  const toggle = ({ target }) => {
-    const others = [...view.colours.keys()].filter((other) => other !== key);
-    pick(target.checked ? [...others, key] : others);
-  };
-  return element("li", { key },
-    element("input", { type: "checkbox", ariaLabel: `Overlay ${name}`, onchange: toggle }),
-    element("button", { title: name, onclick: () => pick([key]) }, name),
-    element("span", { className: "badge" }, "drift"),
-    quiet());
-}
-
-// A key that stays keeps its colour.
-function setKeys(keys) {
-  const kept = new Map([...view.colours].filter(([key]) => keys.includes(key)));
-  const free = COLOURS.filter((colour) => ![...kept.values()].includes(colour));
-  view.colours = new Map([...new Set(keys)].slice(0, COLOURS.length).map((key) => [key, kept.get(key) ?? free.shift()]));
-}
-
-function choose(model, keys) {
-  Object.assign(view, { model, untouched: !keys.length, pages: [""], next: null, snapshots: new Map() });
-  setKeys(keys);
-}
-
-function pick(keys) {
-  setKeys(keys);
-  view.untouched = false;
-  keepInAddress(keys);
+function show(wanted) {
+  if (!getSelection().isCollapsed) getSelection().removeAllRanges(); // or else selected text would be kept
+  adopt(wanted);
+  suggesting = !choice.keys;
+  list.tick(colours);
+  // With only new keys chosen, the old curves stay until the new ones come.
+  if (!held.size || !colours.size || choice.keys.some((key) => held.has(key))) draw();
   refresh();
 }
 
-function keepInAddress(keys) {
-  history.replaceState(null, "", `#${new URLSearchParams([["model", view.model], ...keys.map((key) => ["key", key])])}`);
+function change(changes, replace = false) {
+  writeChoice({ ...choice, ...changes }, { replace });
+  show({ ...choice, ...changes });
 }
 
-function followAddress() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  choose(wanted.get("model"), wanted.getAll("key"));
-  refresh();
+function untick(key) {
+  change({ keys: choice.keys.filter((other) => other !== key) });
 }
 
-function turnTo(pages) {
-  Object.assign(view, { pages, next: null, untouched: view.untouched && !view.colours.size });
-  refresh();
-}
-
-function askForToken() {
-  if (sessionStorage.getItem("token")) byId("login-hint").textContent = "That token was refused. Try again.";
-  sessionStorage.removeItem("token");
-  [byId("login").hidden, byId("view").hidden] = [false, true];
-  report("Locked", []);
-  byId("token").focus();
-}
-
-byId("login").onsubmit = (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("token", byId("token").value);
-  event.target.reset();
-  [byId("login").hidden, byId("view").hidden] = [true, false];
-  refresh();
-};
-byId("model").onchange = ({ target }) => {
-  choose(target.value, []);
-  keepInAddress([]);
-  refresh();
-};
-byId("search").oninput = byId("order").onchange = () => turnTo([""]);
-byId("next").onclick = () => view.next && turnTo([...view.pages, view.next]);
-byId("previous").onclick = () => view.pages.length > 1 && turnTo(view.pages.slice(0, -1));
-byId("layers").onchange = showChosen;
-matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
-addEventListener("hashchange", followAddress);
-followAddress();
+byId("model").onchange = ({ target }) => change({ ...readChoice(""), model: target.value });
+byId("order").onchange = ({ target }) => change({ order: target.value });
+// A search is one step back, however many letters it has.
+byId("search").oninput = ({ target }) => change({ search: target.value }, Boolean(choice.search && target.value));
+byId("layers").onchange = ({ target }) => change({ [target.id]: target.checked ?? target.value });
+matchMedia("(prefers-color-scheme: dark)").onchange = refresh;
+document.addEventListener("visibilitychange", refresh);
+addEventListener("hashchange", () => show(readChoice()));
+show(readChoice());

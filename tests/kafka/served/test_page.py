@@ -1,45 +1,27 @@
-"""The live page in headless Chromium. Set LIVECURVE_SCREENSHOTS to a folder to keep pictures."""
+"""The live page in headless Chromium, on two real workers."""
 
-import os
-from pathlib import Path
+import re
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browser import BAND, BLUE, ORANGE, SHADE, chromium, keep_picture, pixels, watch
 from tests.kafka.served.fleet import KEYS, SCRIPT, TOKEN, WORN, key_path
-from tests.programs import program
 
-BLUE, ORANGE = (0x2F, 0x7A, 0xE5), (0xE8, 0x80, 0x2A)  # of the first and second key
-PIXELS = """(canvas, wanted) => {
-  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  let count = 0;
-  for (let at = 0; at < data.length; at += 4) {
-    const near = wanted.colour.every((part, place) => Math.abs(data[at + place] - part) < 14);
-    count += near && wanted.least <= data[at + 3] && data[at + 3] <= wanted.most;
-  }
-  return count;
-}"""
-LINE, BAND, SHADE = (200, 255), (0x2E, 0x32), (0x15, 0x17)  # opacities
-
-expect.set_options(timeout=30_000)
+HEALTHY = re.compile("^(Live|Idle)$")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def page(browser, fleet):
-    """Fails the test on any dialog, script error, blocked content or request to another site."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.on("request", lambda r: r.url.startswith(fleet.pair[0].url) or faults.append(r.url))
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    faults = watch(page, fleet.pair[0].url)
     yield page
     page.close()
     assert faults == []
@@ -50,18 +32,7 @@ def visit(page, fleet, model=None, keys=()):
     page.goto(f"{fleet.pair[0].url}/#{urlencode(choice)}")
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_have_text("Live")
-
-
-def pixels(page, colour, opacity=LINE, place=0, within="#charts"):
-    page.evaluate("new Promise(requestAnimationFrame)")
-    wanted = {"colour": colour, "least": opacity[0], "most": opacity[1]}
-    return page.locator(f"{within} canvas").nth(place).evaluate(PIXELS, wanted)
-
-
-def keep_picture(page, name):
-    if folder := os.environ.get("LIVECURVE_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
+    expect(page.get_by_role("status")).to_have_text(HEALTHY)
 
 
 def test_a_key_that_looks_like_a_script_is_text_and_its_curve_updates(page, fleet):
@@ -121,7 +92,7 @@ def test_coefficients_and_heat_maps_are_drawn(page, fleet):
     expect(page.locator("#charts canvas")).to_have_count(2)
     assert pixels(page, (32, 144, 152), place=1) > 100  # the middle of the colour scale
     page.locator("#charts .u-over").first.hover()
-    expect(page.locator("#charts .readout").first).to_contain_text(" at (")
+    expect(page.locator("#charts .readout").first).to_contain_text(re.compile("wind .*, celsius "))
     keep_picture(page, "heat-maps")
 
 
@@ -132,8 +103,8 @@ def test_a_wrong_token_and_a_lost_worker_are_named(page, fleet):
     expect(page.locator("#login")).to_contain_text("That token was refused")
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_have_text("Live")
+    expect(page.get_by_role("status")).to_have_text(HEALTHY)
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("The worker does not answer")
     page.context.set_offline(False)
-    expect(page.get_by_role("status")).to_have_text("Live")
+    expect(page.get_by_role("status")).to_have_text(HEALTHY)

@@ -10,6 +10,7 @@ from tests.programs import program
 
 BLUE, ORANGE, GREEN = (0x2F, 0x7A, 0xE5), (0xE8, 0x80, 0x2A), (0x1F, 0xA6, 0x7A)  # of three keys
 LINE, BAND, SHADE = (200, 255), (0x2E, 0x32), (0x15, 0x17)  # opacities
+_FRUGAL = ["--disable-gpu", "--disable-software-rasterizer", "--renderer-process-limit=1"]
 _PAINTED = """(canvas, wanted) => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const [columns, rows] = [new Set(), new Set()];
@@ -44,7 +45,7 @@ expect.set_options(timeout=60_000)
 def chromium():
     path = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=path, args=_FRUGAL)
 
 
 def watch(page, url):

@@ -7,6 +7,11 @@ from tests.browser import KEEP_LABELS, chromium, watch
 from tests.web.stage import Stage
 from tests.web.visitor import Visitor
 
+# Tests say when the page asks for news, so a slow machine changes neither their course nor cost.
+NO_POLLING = """{
+  const later = setTimeout;
+  window.setTimeout = (task, delay) => (task.name === "refresh" ? 0 : later(task, delay));
+}"""
 REGRESSION = {"estimator": "regression", "x": "x", "y": "y"}
 QUANTILES = {"estimator": "quantile-regression", "y": "wait"}
 MODELS = {
@@ -78,6 +83,7 @@ def browser():
 def tab(browser, staged):
     page = browser.new_page(has_touch=True)
     page.add_init_script(KEEP_LABELS)
+    page.add_init_script(NO_POLLING)
     return page, watch(page, staged.url)
 
 
@@ -87,5 +93,5 @@ def visitor(tab, stage):
     page.set_viewport_size({"width": 1000, "height": 750})
     faults.clear()
     yield Visitor(page, stage.url)
-    page.goto(f"{stage.url}/healthz")  # so that nothing polls between tests
+    page.goto(f"{stage.url}/healthz")  # the next test starts with a fresh page
     assert faults == []

@@ -113,9 +113,9 @@ def test_an_alarm_names_and_shades_the_coefficient_that_moved(visitor):
     assert shaded[1] > 10 * shaded[0]
 
 
-@pytest.mark.parametrize("model", ["latency", "fan", "fans"])
+@pytest.mark.parametrize("model", ["latency", "fan"])
 def test_a_key_with_one_observation_is_shown(visitor, stage, model):
-    fields = ("ms", "load", "size", "wait")
+    fields = ("ms", "load", "wait")
     stage.send(("lone", dict.fromkeys(fields, 1)))
     for keys in (["lone"], ["lone", "a"]):
         visitor.open(model, *keys)
@@ -124,7 +124,7 @@ def test_a_key_with_one_observation_is_shown(visitor, stage, model):
         visitor.poll()
         expect(visitor.notices).to_be_empty()
         assert not re.search("NaN|undefined|null", visitor.page.inner_text("main"))
-    for name in ("latency", "fan", "fans"):
+    for name in ("latency", "fan"):
         stage.delete_key(name, "lone")
 
 

@@ -73,7 +73,7 @@ def deposit(
             fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
             if histograms is not None:  # noqa: SIM102, so that numba drops the branch for None
                 if fits:
-                    fits = count_in(histograms, (i, j), z, y[at], weight, fold)
+                    fits = count_in(histograms, (i, j), z, y[at], weight, (number, fold))
             if not fits:
                 if waiting_count == len(waiting):
                     return row + k, waiting_count

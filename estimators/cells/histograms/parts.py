@@ -50,7 +50,7 @@ class Parts(NamedTuple):
             self.centre[part],
             self.atoms[part, atom],
             weights[part, atom] * self.share[part],
-            np.full(len(part), -1),
+            np.full(len(part), -1.0),
         )
 
 
@@ -61,8 +61,8 @@ class Points(NamedTuple):
     x: Floats
     y: Floats
     weight: Floats
-    fold: Integers
-    """-1 where the rows were counted in their folds before."""
+    number: Floats
+    """In the stream. It is -1 for rows that were counted in their folds before."""
 
     def chosen(self, index: Integers) -> Self:
         return self._make(field.take(index, axis=0) for field in self)

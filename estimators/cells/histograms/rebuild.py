@@ -9,6 +9,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.cells.fields import FOLDS
+from estimators.cells.histograms.grain import spreading
 from estimators.cells.histograms.parts import Parts, Points
 from estimators.cells.histograms.record import (
     ABOVE,
@@ -25,13 +26,15 @@ from estimators.cells.histograms.record import (
     UNUSED,
     bent,
     find_bends,
+    quantile_in,
     rank_scale,
 )
-from estimators.cells.histograms.slopes import Targets, along, find_slopes, lift_of, median_of
+from estimators.cells.histograms.slopes import Targets, along, find_slopes, lift_of
 from estimators.cells.strips import GROWTH
 from estimators.numerics.compiling import borrowing, compiled, inner
 from estimators.numerics.search import rank
 from estimators.numerics.vectors import sum_of
+from estimators.uncertainty import FOLD_ROWS
 
 STEP = 2 / EDGES
 """The width of a gap on the `rank_scale`, were all even. One of twice this width is halved."""
@@ -48,7 +51,7 @@ PLACE, HERE, BEYOND, WORTH = range(4)
 
 
 @compiled
-def rebuilt(targets: Targets, parts: Parts, points: Points, atoms: Floats) -> Floats:
+def rebuilt(targets: Targets, parts: Parts, points: Points, atoms: Floats, grain: float) -> Floats:
     """The new cells' records, through the flattened table."""
     atom, plain = np.empty(len(points.y), np.int64), np.empty(len(points.y), np.bool_)
     for point in range(len(atom)):
@@ -64,6 +67,7 @@ def rebuilt(targets: Targets, parts: Parts, points: Points, atoms: Floats) -> Fl
             record[SLOPES + axis] = slope[axis]
         for point in own_points:
             residuals[point] = points.y[point] - along(slope, points.x[point], low)
+            residuals[point] += spreading(max(points.number[point], 0.0), grain)
         offsets = np.empty(len(own_parts))
         for part in own_parts:
             lift = lift_of(parts, part)
@@ -78,7 +82,7 @@ def rebuilt(targets: Targets, parts: Parts, points: Points, atoms: Floats) -> Fl
                 record[ATOMS + atom[point]] += points.weight[point]
         _keep(candidates, record)
 
-        median, weight = median_of(record)
+        median, weight = quantile_in(record, 0.5)
         if weight <= sum_of(record[ATOMS:EDGE]):  # The median of the rest would divide too few.
             median = targets.mean[cell] - along(slope, targets.centre[cell], low)
         record[PIVOT] = median
@@ -86,8 +90,9 @@ def rebuilt(targets: Targets, parts: Parts, points: Points, atoms: Floats) -> Fl
             for fold in range(FOLDS):
                 record[ABOVE + fold] += parts.share[part] * parts.record[part, ABOVE + fold]
         for point in own_points:
-            if points.fold[point] >= 0 and residuals[point] > median:
-                record[ABOVE + points.fold[point]] += points.weight[point]
+            if points.number[point] >= 0 and residuals[point] > median:
+                fold = int(points.number[point]) // FOLD_ROWS % FOLDS
+                record[ABOVE + fold] += points.weight[point]
     return records
 
 

@@ -13,7 +13,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.cells.fields import FOLDS
+from estimators.cells.histograms.grain import is_off, spreading
 from estimators.numerics.compiling import borrowing, inlined
+from estimators.numerics.vectors import sum_of
 
 EDGES = 32
 MOST_ATOMS = 8
@@ -33,18 +35,24 @@ UNUSED = 1e300
 """In place of an edge that is not in use, so that every search takes the same steps."""
 
 HistogramArrays = tuple[Floats, Floats, Floats]
-"""The records, shaped as the table of cells; the sorted atoms; the least and greatest other y."""
+"""The records, shaped as the table of cells; the sorted atoms; and the *support* of the other y."""
+LEAST, GREATEST, GRAIN = range(3)
 
 
 @inlined
 def count_in(
-    histograms: HistogramArrays, cell: tuple, z: Floats, y: float, weight: float, fold: int
+    histograms: HistogramArrays, cell: tuple, z: Floats, y: float, weight: float, turn: tuple
 ) -> bool:
-    """Count a row that lies `z` past its cell's LOW. False if it must wait to become an edge."""
-    (records, atoms, extremes), (i, j) = histograms, cell
+    """Count a row that lies `z` past its cell's LOW, and whose `turn` is its number and fold.
+
+    False if it must wait, as it may have to become an edge.
+    """
+    (records, atoms, support), (i, j), (number, fold) = histograms, cell, turn
     residual = y - records[i, j, SLOPES] * z[0]
     if len(z) > 2:
         residual -= records[i, j, SLOPES + 1] * z[1]
+    if support[GRAIN]:
+        residual += math.nan if is_off(y, support[GRAIN]) else spreading(number, support[GRAIN])
     field = np.uint64(EDGE)
     for step in (16, 8, 4, 2, 1):
         field += np.uint64(step * (records[i, j, field + np.uint64(step)] <= residual))
@@ -58,10 +66,26 @@ def count_in(
     if field >= EDGE:
         if not fits:
             return False
-        extremes[0], extremes[1] = min(extremes[0], y), max(extremes[1], y)
+        support[LEAST], support[GREATEST] = min(support[LEAST], y), max(support[GREATEST], y)
     records[i, j, field] += weight
     records[i, j, np.uint64(ABOVE + fold)] += weight * (residual > records[i, j, PIVOT])
     return True
+
+
+@borrowing
+def quantile_in(record: Floats, level: float) -> tuple[float, float]:
+    """Roughly, of a record's residuals. Also their weight."""
+    weight = sum_of(record[AT:])
+    left = level * weight
+    for k in range(int(record[COUNT])):
+        left -= record[AT + k]
+        if left <= 0 or k + 1 == record[COUNT]:
+            return record[EDGE + k], weight
+        if left < record[AFTER + k]:
+            gap = record[EDGE + k + 1] - record[EDGE + k]
+            return record[EDGE + k] + gap * (left / record[AFTER + k]), weight
+        left -= record[AFTER + k]
+    return 0.0, 0.0
 
 
 @borrowing

@@ -11,10 +11,9 @@ import numpy as np
 
 from estimators.arrays import Floats, Integers
 from estimators.cells.histograms.parts import Parts, Points
-from estimators.cells.histograms.record import AFTER, AT, COUNT, EDGE, EDGES, SLOPES
+from estimators.cells.histograms.record import SLOPES, quantile_in
 from estimators.numerics.compiling import borrowing, inlined, inner
 from estimators.numerics.search import select
-from estimators.numerics.vectors import sum_of
 
 PASSES = 3
 """Medians and slopes are found in turn. Each pass leaves about a tenth of the last one's error."""
@@ -43,7 +42,7 @@ def find_slopes(targets: Targets, parts: Parts, points: Points, plain: np.ndarra
     slopes, medians = np.zeros((cells, inputs)), np.empty(cells)
     values, own = np.empty(len(points.y)), np.empty((2, len(parts.cell)))
     for part in range(len(parts.cell)):
-        median, weight = median_of(parts.record[part])
+        median, weight = quantile_in(parts.record[part], 0.5)
         own[0, part], own[1, part] = median + lift_of(parts, part), weight * parts.share[part]
     for _ in range(PASSES):
         for cell in range(cells):
@@ -79,21 +78,6 @@ def along(slopes: Floats, x: Floats, start: Floats) -> float:
 def lift_of(parts: Parts, part: int) -> float:
     """What turns a part's residuals into values of y at its centre."""
     return along(parts.record[part, SLOPES:], parts.centre[part], parts.low[part])
-
-
-@borrowing
-def median_of(record: Floats) -> tuple[float, float]:
-    """Of a record's residuals, and their weight."""
-    weight = sum_of(record[AT : AFTER + EDGES])
-    left = weight / 2
-    for k in range(int(record[COUNT])):
-        left -= record[AT + k]
-        if left < record[AFTER + k] or k + 1 == record[COUNT]:
-            gap = record[EDGE + k + 1] - record[EDGE + k]
-            inside = left > 0 and k + 1 < record[COUNT]
-            return record[EDGE + k] + (gap * (left / record[AFTER + k]) if inside else 0.0), weight
-        left -= record[AFTER + k]
-    return 0.0, 0.0
 
 
 @borrowing

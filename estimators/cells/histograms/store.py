@@ -12,8 +12,10 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats, mesh
-from estimators.cells.fields import FOLDS, MEAN, WEIGHT
+from estimators.cells.fields import MEAN, WEIGHT
 from estimators.cells.histograms.atoms import choose_atoms
+from estimators.cells.histograms.emphasis import emphasis_of
+from estimators.cells.histograms.grain import grain_of
 from estimators.cells.histograms.parts import Parts, Points
 from estimators.cells.histograms.rebuild import rebuilt
 from estimators.cells.histograms.record import (
@@ -22,6 +24,9 @@ from estimators.cells.histograms.record import (
     COUNT,
     EDGE,
     EDGES,
+    GRAIN,
+    GREATEST,
+    LEAST,
     MOST_ATOMS,
     RECORD_SIZE,
     ROOM,
@@ -29,12 +34,14 @@ from estimators.cells.histograms.record import (
 )
 from estimators.cells.histograms.slopes import Targets
 from estimators.cells.layout import END, LARGEST, LOW
+from estimators.cells.layout import ROOM as STRIP_ROOM
 from estimators.cells.store import CellStore
+from estimators.cells.strips import GROWTH, MASS
 from estimators.numerics.compiling import compiled
 from estimators.settings import EstimatorSettings
 from estimators.state import Reader, require
-from estimators.uncertainty import FOLD_ROWS
 
+_NO_SUPPORT = np.array([LARGEST, -LARGEST, 0.0])
 _ATOM_COUNT = struct.Struct("<q")
 
 
@@ -43,7 +50,7 @@ class HistogramStore(CellStore):
 
     def __init__(self, settings: EstimatorSettings) -> None:
         super().__init__(settings)
-        self._histograms = np.empty((0, 0, RECORD_SIZE)), np.empty(0), np.array([LARGEST, -LARGEST])
+        self._histograms = np.empty((0, 0, RECORD_SIZE)), np.empty(0), _NO_SUPPORT.copy()
         self._parts: Parts | None = None
 
     def fade(self, factor: float) -> None:
@@ -61,25 +68,38 @@ class HistogramStore(CellStore):
         [count] = reader.unpack(_ATOM_COUNT)
         require(count <= MOST_ATOMS, "atoms")
         records = reader.take(np.float64, *self._table.shape[:2], RECORD_SIZE)
-        atoms, extremes = reader.take(np.float64, count), reader.take(np.float64, 2)
-        self._histograms = records, atoms, extremes
-        require(_are_sound(records.reshape(-1, RECORD_SIZE), atoms, extremes), "histograms")
+        atoms, support = reader.take(np.float64, count), reader.take(np.float64, 3)
+        self._histograms = records, atoms, support
+        require(_are_sound(records.reshape(-1, RECORD_SIZE), atoms, support), "histograms")
+
+    def _rebuild(self) -> None:
+        """Every strip fills up as the store grows, since only rows that wait can divide it."""
+        super()._rebuild()
+        if self.layout.inputs == 1:
+            room, weights = self._strips[0][STRIP_ROOM], self._table[:, 0, WEIGHT]
+            np.minimum(room, (GROWTH - 1) * weights, out=room, where=room < math.inf)
+
+    def _weighted(self, axis: int) -> Floats:
+        strips = super()._weighted(axis)
+        if self._parts and self.layout.inputs == 1 and len(self._parts.cell) == strips.shape[1] > 2:
+            strips[MASS] *= emphasis_of(strips[LOW], self._table, self._parts.record)
+        return strips
 
     def _absorb(self, most: int) -> list[Floats]:
-        waiting, extremes = self._waiting[: self._waiting_count], self._loosen()
+        waiting, support = self._waiting[: self._waiting_count], self._loosen()
         chosen = super()._absorb(most)
-        self._settle(waiting, extremes)
+        self._settle(waiting, support)
         return chosen
 
     def _merge_cells(self, theirs: Self) -> None:
-        (low, high), (their_low, their_high) = self._loosen(), theirs._loosen()
+        support = _united(self._loosen(), theirs._loosen())
         empty = not self._table.size
         if empty:
             self._parts = theirs._parts
         super()._merge_cells(theirs)
         if self._parts and theirs._parts and not empty:
             self._parts = self._parts.joined(theirs._parts)
-        self._settle(self._waiting[:0], np.array([min(low, their_low), max(high, their_high)]))
+        self._settle(self._waiting[:0], support)
 
     def _pour_into(self, table: Floats, axis: int, strips: Floats) -> Floats:
         moves = super()._pour_into(table, axis, strips)
@@ -88,10 +108,10 @@ class HistogramStore(CellStore):
 
     def _keep_strips(self, axis: int, used: np.ndarray) -> None:
         assert self._histograms
-        records, atoms, extremes = self._histograms
+        records, atoms, support = self._histograms
         empty = self._table[..., WEIGHT] == 0
         records[empty], records[empty, EDGE:AT] = 0.0, UNUSED
-        self._histograms = np.ascontiguousarray(records.compress(used, axis)), atoms, extremes
+        self._histograms = np.ascontiguousarray(records.compress(used, axis)), atoms, support
         super()._keep_strips(axis, used)
 
     def _corners(self, field: int) -> Floats:
@@ -102,9 +122,9 @@ class HistogramStore(CellStore):
         return self._table.reshape(-1, self.layout.cell_size)[:, start : start + count]
 
     def _loosen(self) -> Floats:
-        """Turn the histograms into parts, one for each cell. Returns the extremes."""
+        """Turn the histograms into parts, one for each cell. Returns the support."""
         assert self._histograms
-        (records, atoms, extremes), self._histograms = self._histograms, None
+        (records, atoms, support), self._histograms = self._histograms, None
         [cell], inputs = self._moments(WEIGHT, 1)[:, 0].nonzero(), self.layout.inputs
         low = self._corners(LOW)[cell] if len(cell) else np.empty((0, inputs))
         values = np.zeros((len(cell), MOST_ATOMS))
@@ -112,9 +132,9 @@ class HistogramStore(CellStore):
         centre = low + self._moments(MEAN, inputs)[cell]
         record = records.reshape(-1, RECORD_SIZE)[cell]
         self._parts = Parts(cell, np.ones(len(cell)), centre, low, record, values)
-        return extremes
+        return support
 
-    def _settle(self, waiting: Floats, extremes: Floats) -> None:
+    def _settle(self, waiting: Floats, support: Floats) -> None:
         """Make the histograms of the present cells, from the parts and the rows that waited."""
         assert self._parts
         parts, self._parts = self._parts.chosen(self._parts.cell.argsort(kind="stable")), None
@@ -133,26 +153,32 @@ class HistogramStore(CellStore):
             parts.cell.searchsorted(cells),
             points.cell.searchsorted(cells),
         )
-        records = rebuilt(targets, parts, points, atoms).reshape(*shape, RECORD_SIZE)
         plain = points.y[(points.y != atoms[:, None]).all(axis=0)]
-        extremes = np.array([plain.min(initial=extremes[0]), plain.max(initial=extremes[1])])
-        self._histograms = records, atoms, extremes
+        low, high = plain.min(initial=support[LEAST]), plain.max(initial=support[GREATEST])
+        grain = grain_of(plain, float(support[GRAIN]))
+        records = rebuilt(targets, parts, points, atoms, grain).reshape(*shape, RECORD_SIZE)
+        self._histograms = records, atoms, np.array([low, high, grain])
 
     def _points(self, waiting: Floats) -> Points:
         inputs, cell = self.layout.inputs, np.zeros(len(waiting), np.int64)
         for axis, strips in enumerate(self._strips[:inputs]):
             found = strips[LOW, 1:].searchsorted(waiting[:, axis], "right")
             cell = cell * strips.shape[1] + found
-        y, weight, number = waiting[:, inputs:].T
-        return Points(
-            cell, waiting[:, :inputs], y, weight, number.astype(np.int64) // FOLD_ROWS % FOLDS
-        )
+        return Points(cell, waiting[:, :inputs], *waiting[:, inputs:].T)
+
+
+def _united(ours: Floats, theirs: Floats) -> Floats:
+    """The support of two stores' rows together."""
+    grains = [int(each[GRAIN]) for each in (ours, theirs) if each[LEAST] <= each[GREATEST]]
+    grain = math.gcd(*grains) if all(grains) else 0
+    return np.array([min(ours[LEAST], theirs[LEAST]), max(ours[GREATEST], theirs[GREATEST]), grain])
 
 
 @compiled
-def _are_sound(records: Floats, atoms: Floats, extremes: Floats) -> bool:
+def _are_sound(records: Floats, atoms: Floats, support: Floats) -> bool:
     """Whether every number is finite and in range, and the edges in order, as loops assume."""
-    sound = abs(extremes[0]) <= LARGEST >= abs(extremes[1])
+    sound = abs(support[LEAST]) <= LARGEST >= abs(support[GREATEST])
+    sound &= support[GRAIN] == 0 or 1 <= support[GRAIN] <= 2.0**53
     for atom in range(len(atoms)):
         sound &= abs(atoms[atom]) <= LARGEST and (not atom or atoms[atom - 1] < atoms[atom])
     for record in records:

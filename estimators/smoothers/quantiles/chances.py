@@ -6,26 +6,25 @@ Each atom's odds are among the rows that are no lower atom, so the chances alway
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.numerics.splines.basis import Basis
-from estimators.smoothers.quantiles.curves import Curves, fit_curves
-from estimators.smoothers.regression.design import Design
+from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines
 
-ORDERS = (np.array([2]),) * 3 + (np.array([1, 2]),)
+STEPS = (*[Penalty.on(2)] * 2, Penalty.on(2, local=True), Penalty.on(1, 2, local=True))
 """For each step of Fisher's scoring. The last may also find that the odds are constant."""
 SUREST = 12.0
 """The most log odds that a step starts from. Where an atom is certain, they have no limit."""
 
 
-def fit_log_odds(design: Design, basis: Basis, weights: Floats, priced: float) -> Curves:
+def fit_log_odds(splines: Splines, weights: Floats, priced: float) -> Curves:
     """From the (kinds, m) weights of the atoms and then of any other rows: for all but the last."""
+    design = splines.design
     among = weights[::-1].cumsum(axis=0)[:0:-1] + 1e-9 * design.unit
     own, half = weights[:-1], design.unit / 2
     log_odds = np.log((own + half) / (among - own + half))
-    for orders in ORDERS:
+    for penalty in STEPS:
         chance = _logistic(log_odds)
         variance = chance * (1 - chance)
         working = log_odds + (own / among - chance) / variance
-        curves = fit_curves(design, basis, working, among * variance / priced, orders, True)
+        curves = splines.fit(working, among * variance / priced, penalty)
         log_odds = curves.values.clip(-SUREST, SUREST)
     return curves
 

@@ -2,7 +2,7 @@
 
 At each point it is a mixture: the atoms with their chances, and a continuous rest. The rest is one
 pooled distribution of z, which each point stretches in its own way: linearly between its *anchors*,
-and by its scale beyond them. Since the anchors are sorted, no two quantile curves can cross.
+and beyond them as on that whole side. Since the anchors are sorted, no two quantile curves can cross.
 """
 
 import math
@@ -13,6 +13,9 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.numerics.compiling import borrowing, compiled
 from estimators.numerics.search import rank
+
+NARROWEST = 0.2
+"""Of the scale, added to the width of a side, which ties can make 0."""
 
 
 class Conditional(NamedTuple):
@@ -49,20 +52,19 @@ def quantiles_at(found: Conditional, levels: Floats) -> Floats:
                     break
                 level -= chances[point, atom]
             if level < math.inf:
-                own = across(
-                    _between(level / rest, shares, values), z, anchors[point], scales[point]
-                )
+                own = _between(level / rest, shares, values)
+                own = across(own, z, anchors[point], 1.0, scales[point])
                 ceiling = min(max(own, low), high, ceiling)
             result[point, k] = ceiling
     return result
 
 
 @compiled
-def cdf_at(found: Conditional, y: Floats) -> Floats:
-    """The chance of a value up to y, one for each point."""
+def cdf_at(found: Conditional, y: Floats, limits: Floats) -> Floats:
+    """At each point, the chance of an atom up to its y, or of the rest up to its limit."""
     result = np.empty(len(y))
     for point in range(len(y)):
-        share = found.chances[point, len(found.atoms)] * _rest_below(found, point, y[point])
+        share = found.chances[point, len(found.atoms)] * _rest_below(found, point, limits[point])
         for atom in range(len(found.atoms)):
             share += found.chances[point, atom] * (found.atoms[atom] <= y[point])
         result[point] = min(share, 1.0)
@@ -75,7 +77,7 @@ def standardised(y: Floats, anchors: Floats, scales: Floats, z: Floats) -> Float
     result = np.empty(y.shape)
     for point in range(len(y)):
         for k in range(y.shape[1]):
-            result[point, k] = across(y[point, k], anchors[point], z, 1 / scales[point])
+            result[point, k] = across(y[point, k], anchors[point], z, scales[point], 1.0)
     return result
 
 
@@ -83,16 +85,20 @@ def standardised(y: Floats, anchors: Floats, scales: Floats, z: Floats) -> Float
 def _rest_below(found: Conditional, point: int, y: float) -> float:
     if not found.extremes[0] <= y < found.extremes[1]:
         return 1.0 * (y >= found.extremes[1])
-    z = across(y, found.anchors[point], found.z, 1 / found.scales[point])
+    z = across(y, found.anchors[point], found.z, found.scales[point], 1.0)
     if not found.pooled_values[0] <= z <= found.pooled_values[-1]:
         return 1.0 * (z > found.pooled_values[0])
     return _between(z, found.pooled_values, found.pooled_shares)
 
 
 @borrowing
-def across(value: float, known: Floats, wanted: Floats, slope: float) -> float:
-    """Linear between sorted known values, and with this slope beyond them."""
-    return _between(value, known, wanted) + slope * (value - min(max(value, known[0]), known[-1]))
+def across(value: float, known: Floats, wanted: Floats, unit: float, wanted_unit: float) -> float:
+    """Linear between sorted known values. Past an end, as from the middle to that end."""
+    middle, end = len(known) // 2, 0 if value < known[0] else len(known) - 1
+    rise = abs(wanted[end] - wanted[middle]) + NARROWEST * wanted_unit
+    run = abs(known[end] - known[middle]) + NARROWEST * unit
+    inside = min(max(value, known[0]), known[-1])
+    return _between(value, known, wanted) + (value - inside) / run * rise
 
 
 @borrowing

@@ -11,6 +11,7 @@ from estimators.arrays import Floats
 from estimators.cells import FOLDS, Cells
 from estimators.cells.histograms.record import ABOVE
 from estimators.numerics.compiling import compiled
+from estimators.numerics.vectors import sum_of
 from estimators.smoothers.regression.dependence import correlation_of
 
 GROUPS = 8
@@ -20,30 +21,20 @@ GROUPS = 8
 @compiled
 def dependence_of(cells: Cells, records: Floats) -> float:
     """At least 1."""
-    squares = expected = freedom = 0.0
-    misses, count = np.empty(FOLDS), len(records)
+    weight, count, ratios, groups = cells.weight, len(records), 0.0, 0.0
+    unit = sum_of(cells.weight2) / sum_of(weight)
     for group in range(GROUPS):
-        misses[:], variance = 0.0, 0.0
+        misses, variance = np.zeros(FOLDS), 0.0
         for cell in range(group * count // GROUPS, (group + 1) * count // GROUPS):
-            weight, above = cells.weight[cell], 0.0
+            above = min(sum_of(records[cell, ABOVE : ABOVE + FOLDS]) / weight[cell], 1.0)
             for fold in range(FOLDS):
-                above += records[cell, ABOVE + fold] / weight
-            for fold in range(FOLDS):
-                share = cells.fold_weight[cell, fold] / weight
-                misses[fold] += records[cell, ABOVE + fold] - above * share * weight
-                variance += above * (1 - above) * cells.weight2[cell] * share * (1 - share)
-        # A group that holds few rows, or few folds, says little.
-        worth = (
-            min(
-                variance
-                / (cells.weight2[group * count // GROUPS] / cells.weight[group * count // GROUPS])
-                ** 2,
-                1.0,
-            )
-            if variance > 0
-            else 0.0
-        )
-        for fold in range(FOLDS if worth else 0):
-            squares += worth * misses[fold] ** 2 / variance
-        expected, freedom = expected + worth, freedom + worth * (FOLDS - 1)
-    return correlation_of(squares / expected - 1, freedom) if expected else 1.0
+                share = cells.fold_weight[cell, fold] / weight[cell]
+                misses[fold] += (records[cell, ABOVE + fold] - above * share * weight[cell]) / unit
+                rows = cells.weight2[cell] / unit / unit
+                variance += above * (1 - above) * rows * share * (1 - share)
+        # A group with a row or two to compare says little.
+        worth = max(variance, 0.0) / max(variance, 1.0)
+        for fold in range(FOLDS):
+            ratios += misses[fold] ** 2 / max(variance, 1.0)
+        groups += worth
+    return correlation_of(ratios / groups - 1, groups * (FOLDS - 1)) if groups > 1 else 1.0

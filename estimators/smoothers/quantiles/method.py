@@ -39,7 +39,9 @@ class QuantileCurves(HistogramStore, Smoother[QuantileFit]):
         return self._read(points, slopes, self.settings.inputs)
 
     def quantile(self, points: Floats, levels: Floats) -> Floats:
-        return self._read(points, lambda fit, known: fit.quantiles(known, levels), len(levels))
+        return self._read(
+            points, lambda fit, at: fit.rounded(fit.quantiles(at, levels)), len(levels)
+        )
 
     def cdf(self, points: Floats, y: Floats) -> Floats:
         rows = np.column_stack([points, y])

@@ -35,8 +35,6 @@ class Nodes(NamedTuple):
 def nodes_of(design: Design, reading: Floats) -> Nodes:
     """From a reading at the cells, which is used up."""
     x, period = design.x[0], design.period[0]
-    if len(design.scale) == 1:
-        _heed_cells(reading, design)
     if period:
         turns, own = np.divmod(np.arange(-AROUND, len(x) + AROUND), len(x))
         x, reading = x[own] + period * turns, reading.take(own, axis=2)
@@ -44,7 +42,7 @@ def nodes_of(design: Design, reading: Floats) -> Nodes:
 
 
 @compiled
-def _heed_cells(reading: Floats, design: Design) -> None:
+def heed_cells(reading: Floats, design: Design) -> None:
     """Raise the variance at the cells whose own rows contradict a smooth curve."""
     y, scatter, weight, unit = design.mean[-1], design.scatter, design.weight, design.unit
     middle, scale = design.middle[0], design.scale[0]

@@ -63,7 +63,7 @@ def smooth(design: Design, orders: Integers) -> Smooth:
     rough = fit_on(ladders[0], _lowered(calm_stiffness, shared[0], even(ladders[0], LEAN)))
 
     # 3. Their average, by Akaike's weights.
-    curve, shares = averaged(equations, candidates)
+    curve, shares = averaged(equations, candidates, 2.0)
     shares[1] += shares[0]  # The first two candidates are both of the lowest order.
     freedom = sum_of(design.weight) - freedom_of(equations, curve)
     return Smooth(found, curve, calm, rough, freedom, bandwidths, shares[1:])
@@ -97,12 +97,12 @@ def bandwidth_of(
 
 
 @inner
-def averaged(equations: Equations, candidates: list[Spline]) -> tuple[Spline, Floats]:
-    """The mean of some fits by Akaike's weights, and those weights."""
+def averaged(equations: Equations, candidates: list[Spline], price: float) -> tuple[Spline, Floats]:
+    """The mean of some fits and their weights. At a `price` of 2 for freedom, those are Akaike's."""
     shares, first = np.empty(len(candidates)), candidates[0]
     for k, spline in enumerate(candidates):
         shares[k] = misfit(equations, spline.coefficients, first.coefficients)
-        shares[k] += 2 * freedom_of(equations, spline)
+        shares[k] += price * freedom_of(equations, spline)
     least = least_of(shares)
     for k in range(len(shares)):
         shares[k] = math.exp((least - shares[k]) / 2)

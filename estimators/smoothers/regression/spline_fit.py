@@ -33,7 +33,10 @@ class SplineFit:
         self.errors: tuple[float, float] | None = None
         self._nodes = self._misfits = None
         if inputs == 1:
-            self._nodes = between.nodes_of(design, read(design, self.smooth, design.x))
+            reading = read(design, self.smooth, design.x)
+            if len(design.scale) == 1:
+                between.heed_cells(reading, design)
+            self._nodes = between.nodes_of(design, reading)
             self.errors = between.mean_variance(self._nodes, design.weight, design.extent), 0.0
         elif len(design.scale) == 1:
             self._misfits = misfits_of(design, self.smooth)

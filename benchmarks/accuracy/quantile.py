@@ -113,7 +113,7 @@ def order_costs_little(run: Run) -> Iterator[Figure]:
     ratios: dict[str, list[float]] = {name: [] for name in [*ORDERS, "x tied at 40 values"]}
     for shape in [*SMOOTH, DOWNTIME]:
         judge, tied, losses = Judge(shape), Judge(shape, shape.points(40)), []
-        for rng in list(run.replications())[:10]:
+        for rng in list(run.replications())[:16]:
             x, y = shape.sample(ROWS, rng)
             fits = [fitted(x, y), *(order(x, y) for order in ORDERS.values())]
             x = rng.choice(tied.points, ROWS)

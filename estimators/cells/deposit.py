@@ -4,7 +4,13 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.cells.fields import FOLDS, MEAN, WEIGHT, WEIGHT2, fold_at, scatter_at
-from estimators.cells.histograms.record import HistogramArrays, count_in
+from estimators.cells.histograms.record import (
+    RECORD_SIZE,
+    HistogramArrays,
+    count_in,
+    find_places,
+    residual_of,
+)
 from estimators.cells.layout import END, LIGHTEST, LOW, ROOM, SMALLEST, StoreArrays
 from estimators.method import Observations
 from estimators.numerics.compiling import fused
@@ -32,14 +38,14 @@ def deposit(
 
     The marks are tuples as long as the inputs and as the values. A tuple's length is known when
     compiling, so the loops over those unroll. Rows are numbered by `numbers`, or if that is empty
-    from `first_number`.
+    from `first_number`. Any `histograms` come with their records flattened.
     """
     inputs, values = len(marks[0]), len(marks[1])
     x, covariates, y, weights = rows
     strips0, strips1, table, origin, waiting = store
     has_cells = table.size > 0
     column, z = np.empty(BLOCK), np.empty(values)
-    found = np.empty((2, BLOCK), np.int64)
+    found = np.empty((4, BLOCK), np.int64)  # Each row's strips, its record and its edge.
     guides = np.empty((2, min(1 + (len(weights) - row) // 4, BUCKETS)), np.int32)
     scales = fill_guide(guides[0], strips0[LOW]), fill_guide(guides[1], strips1[LOW])
     while row < len(weights):
@@ -49,6 +55,18 @@ def deposit(
                 column[k] = x[np.uint64(row + k), axis]
             edges = (strips1 if axis else strips0)[LOW]
             locate_guided(found[axis], column[:size], edges, guides[axis], scales[axis])
+        if histograms is not None:
+            for k in range(size if has_cells else 0):
+                at, i = np.uint64(row + k), np.uint64(found[0, k])
+                j = np.uint64(found[1, k] if inputs == 2 else 0)
+                past = (
+                    x[at, 0] - strips0[LOW, i],
+                    x[at, 1] - strips1[LOW, j] if inputs == 2 else 0.0,
+                )
+                found[2, k] = (np.int64(i) * table.shape[1] + np.int64(j)) * RECORD_SIZE
+                turn = numbers[at] if len(numbers) else float(first_number + row + k)
+                column[k] = residual_of(histograms, found[2, k], past, y[at], turn)
+            find_places(histograms[0], found[2], column[: size * has_cells], found[3])
 
         for k in range(size):
             at = np.uint64(row + k)
@@ -73,7 +91,9 @@ def deposit(
             fold = np.int64(number // np.uint64(FOLD_ROWS) % np.uint64(FOLDS))
             if histograms is not None:  # noqa: SIM102, so that numba drops the branch for None
                 if fits:
-                    fits = count_in(histograms, (i, j), z, y[at], weight, (number, fold))
+                    fits = count_in(
+                        histograms, (found[2, k], found[3, k], column[k]), y[at], weight, fold
+                    )
             if not fits:
                 if waiting_count == len(waiting):
                     return row + k, waiting_count

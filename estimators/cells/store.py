@@ -203,7 +203,7 @@ class CellStore:
         row, self._waiting_count = deposit(
             self._marks,
             self._arrays(),
-            self._histograms,
+            self._histograms and (self._histograms[0].reshape(-1), *self._histograms[1:]),
             self._waiting_count,
             unnamed(rows),
             row,

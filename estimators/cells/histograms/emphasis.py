@@ -13,9 +13,9 @@ from estimators.cells.fields import MEAN, WEIGHT, WEIGHT2
 from estimators.cells.histograms.record import SLOPES, quantile_in
 from estimators.numerics.compiling import compiled
 
-TELLING = 0.02
-"""A bend of this share of the interquartile range doubles what a strip counts for."""
-MOST = 50.0
+TELLING = 0.05
+"""A bend counts from this share of the interquartile range on. Less takes more from the rest."""
+MOST = 30.0
 """More would starve the straight parts of a curve that has little noise."""
 
 
@@ -36,6 +36,13 @@ def emphasis_of(lows: Floats, table: Floats, records: Floats) -> Floats:
         spreads[k] = quantile_in(record, 0.75)[0] - quantile_in(record, 0.25)[0]
         rows = weight * cell[WEIGHT] / cell[WEIGHT2]
         chances[k] = spreads[k] ** 2 / rows if rows > 8 else math.inf
+    # A strip that is narrow already is judged by the bend that it would have at its usual width.
+    costs, usual = np.empty(count), 0.0
+    for k in range(1, count - 1):
+        costs[k] = (
+            table[k, 0, WEIGHT] * (x[k + 1] - x[k]) * (x[k] - x[k - 1]) / (x[k + 1] - x[k - 1])
+        )
+        usual += math.sqrt(costs[k]) / (count - 2)
     factors = np.ones(count)
     for k in range(1, count - 1):
         along = (x[k] - x[k - 1]) / (x[k + 1] - x[k - 1])
@@ -43,5 +50,7 @@ def emphasis_of(lows: Floats, table: Floats, records: Floats) -> Floats:
         excess = bend**2 - 3 * (chances[k - 1] + chances[k] + chances[k + 1])
         if excess > 0:
             noise = min(spreads[k - 1], spreads[k], spreads[k + 1])
-            factors[k] = min(1 + math.sqrt(excess) / (TELLING * noise), MOST)
+            bend = math.sqrt(excess) * max(usual**2 / costs[k], 1.0) / (TELLING * noise)
+            for near in range(k - 1, k + 2):
+                factors[near] = max(factors[near], min(bend if near == k else bend / 2, MOST))
     return factors

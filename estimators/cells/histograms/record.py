@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
 from estimators.cells.fields import FOLDS
 from estimators.cells.histograms.grain import is_off, spreading
 from estimators.numerics.compiling import borrowing, inlined
@@ -39,37 +39,60 @@ HistogramArrays = tuple[Floats, Floats, Floats]
 LEAST, GREATEST, GRAIN = range(3)
 
 
+@borrowing
+def find_places(records: Floats, cells: Integers, residuals: Floats, places: Integers) -> None:
+    """For each residual, the last edge of its cell that is not above it, or else the first.
+
+    Each step of the search is taken for all rows together, so that none waits for another's load.
+    `records` is flat, and `cells` says where in it each row's record begins.
+    """
+    for row in range(len(residuals)):
+        places[row] = cells[row] + EDGE
+    step = EDGES // 2
+    while step:
+        for row in range(len(residuals)):
+            places[row] += step * (records[np.uint64(places[row] + step)] <= residuals[row])
+        step //= 2
+
+
 @inlined
 def count_in(
-    histograms: HistogramArrays, cell: tuple, z: Floats, y: float, weight: float, turn: tuple
+    histograms: HistogramArrays, found: tuple[int, int, float], y: float, weight: float, fold: int
 ) -> bool:
-    """Count a row that lies `z` past its cell's LOW, and whose `turn` is its number and fold.
+    """Count a row whose cell, place and residual were `found`, in histograms with flat records.
 
     False if it must wait, as it may have to become an edge.
     """
-    (records, atoms, support), (i, j), (number, fold) = histograms, cell, turn
-    residual = y - records[i, j, SLOPES] * z[0]
-    if len(z) > 2:
-        residual -= records[i, j, SLOPES + 1] * z[1]
-    if support[GRAIN]:
-        residual += math.nan if is_off(y, support[GRAIN]) else spreading(number, support[GRAIN])
-    field = np.uint64(EDGE)
-    for step in (16, 8, 4, 2, 1):
-        field += np.uint64(step * (records[i, j, field + np.uint64(step)] <= residual))
-    place, edge = np.int64(field) - EDGE, records[i, j, field]
-    field += np.uint64(AT - EDGE if residual == edge else AFTER - EDGE)
+    (records, atoms, support), (cell, place, residual) = histograms, found
+    tied, edge = residual == records[np.uint64(place)], place - cell - EDGE
+    field = place + (AT - EDGE if tied else AFTER - EDGE)
     # The outermost gaps are too wide to say where in them a row lay.
-    inside = (place > 0) & (place < records[i, j, COUNT] - 2)
-    fits = (residual == edge) | (inside & (records[i, j, field] + weight <= records[i, j, ROOM]))
+    fits = (edge > 0) & (edge < records[np.uint64(cell + COUNT)] - 2)
+    fits &= records[np.uint64(field)] + weight <= records[np.uint64(cell + ROOM)]
     for atom in range(len(atoms)):
-        field = np.uint64(ATOMS + atom) if y == atoms[atom] else field
-    if field >= EDGE:
-        if not fits:
+        field = cell + ATOMS + atom if y == atoms[atom] else field
+    if field >= cell + EDGE:
+        if not (fits | tied):
             return False
-        support[LEAST], support[GREATEST] = min(support[LEAST], y), max(support[GREATEST], y)
-    records[i, j, field] += weight
-    records[i, j, np.uint64(ABOVE + fold)] += weight * (residual > records[i, j, PIVOT])
+        if not support[LEAST] <= y <= support[GREATEST]:
+            support[LEAST], support[GREATEST] = min(support[LEAST], y), max(support[GREATEST], y)
+    records[np.uint64(field)] += weight
+    is_above = residual > records[np.uint64(cell + PIVOT)]
+    records[np.uint64(cell + ABOVE + fold)] += weight * is_above
     return True
+
+
+@inlined
+def residual_of(
+    histograms: HistogramArrays, cell: int, past: tuple[float, float], y: float, number: float
+) -> float:
+    """Of a row that lies so far `past` its cell's LOW. NaN if it is off the grain."""
+    records, grain = histograms[0], histograms[2][GRAIN]
+    slopes = np.uint64(cell + SLOPES)
+    residual = y - records[slopes] * past[0] - records[slopes + np.uint64(1)] * past[1]
+    if grain:
+        residual += math.nan if is_off(y, grain) else spreading(number, grain)
+    return residual
 
 
 @borrowing

@@ -8,137 +8,156 @@ three steps, each believed only as far as the rows demand:
 3. a *direct* fit in place of all that, for a level that lives apart, as in a second mode.
 """
 
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
+from estimators.numerics.compiling import compiled, inlined, unnamed
 from estimators.smoothers.quantiles.conditional import standardised
-from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines, belief, joined
-from estimators.smoothers.quantiles.distributions import pool, shares_at
-from estimators.smoothers.quantiles.evidence import LEVELS, Evidence, Shape
+from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines, joined
+from estimators.smoothers.quantiles.evidence import Evidence
 from estimators.smoothers.quantiles.location import fit_location_scale, scale_from
+from estimators.smoothers.quantiles.shape import SHIFT, SKEW, STRETCH
 
-SKEW, CORRECTION = Penalty.on(2), Penalty.on(2)
-PILOT, DIRECT = Penalty.on(2), Penalty.on(2, local=True)
-APART = 0.9
-"""A direct fit is tried for a level whose correction is believed this far."""
+SMOOTH, DIRECT = Penalty.on(2, coarse=True), Penalty.on(2, local=True)
+APART = 0.2
+"""A direct fit is tried for a level whose correction is typically this share of the scale."""
 
-_NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+_CENTRE, _LOG_SCALE, _SKEW, _CORRECTIONS = range(4)
+"""The order of the curves. The direct fits come last."""
 _GAUSS_POINTS = 0.211, 0.789
 
 
+class Recipe(NamedTuple):
+    """How the curves make up the anchors. All but `beliefs` have an entry for each level."""
+
+    z: Floats
+    skewing: Floats
+    shared: Floats
+    """The variance of z's error that is the same all along x."""
+    direct: Integers
+    """Which curve is the level's direct fit, or 0."""
+    beliefs: Floats
+    """In each curve."""
+
+
 class Anchors:
+    """The fitted curves, and the distribution of the rows between and beyond them."""
+
     def __init__(self, splines: Splines, evidence: Evidence) -> None:
-        self._splines = splines
-        self.centre, log_scale = fit_location_scale(splines, evidence)
-        centre, scale = self.centre.values[0], scale_from(log_scale.values[0])
-        self._shape = shape = evidence.shape(centre, scale)
-        density, information = shape.density / scale, evidence.information
+        self._splines, information = splines, evidence.information
+        location, log_scale = fit_location_scale(splines, evidence)
+        centre, scale = location.values[0], scale_from(log_scale.values[0])
+        shape, self.bandwidths = evidence.shape(centre, scale), location.bandwidths
+        sparsity, claims = scale / shape.density, centre + scale * shape.z
 
-        def misses(z: Floats) -> Floats:
-            return evidence.misses(centre + scale * z, density) / scale
+        skews = shape.measures[SKEW:] @ evidence.misses(claims, sparsity) / scale
+        skew, skew_belief = _departure(splines, skews, shape.worths[SKEW] * information)
+        claims += shape.moves[SKEW, :, None] * (skew_belief * skew.values * scale)
+        worth = information / (evidence.levels * (1 - evidence.levels))
+        misses = evidence.misses(claims, sparsity) / scale
+        corrections, beliefs = _departure(splines, misses, worth * shape.density**2)
 
-        self._skewing, measure, self._shared = _skew_direction(evidence, shape)
-        skew, self._skew_belief = _departure(
-            splines, measure @ misses(shape.z), information[None], SKEW
-        )
-        z = shape.z + self._skewing * (self._skew_belief * skew.values)
-        precision = information * (shape.density**2 / evidence.binomial)
-        corrections, self._beliefs = _departure(splines, misses(z), precision, CORRECTION)
+        self._curves = joined(location, log_scale, skew, corrections)
+        shared = 1 / shape.worths[:SKEW] @ shape.moves[:SKEW] ** 2 / information.sum()
+        sizes = beliefs * np.sqrt(corrections.values**2 @ information / information.sum())
+        [apart], direct = (sizes > APART).nonzero(), np.zeros(len(beliefs), np.int64)
+        beliefs = np.concatenate([(1.0, 1.0), skew_belief, beliefs])
+        self._recipe = Recipe(shape.z.ravel(), shape.moves[SKEW], shared, direct, beliefs)
+        anchors, variances, _ = self._made_of(self._curves.values, self._curves.variances)
+        if len(apart):
+            found, more = _direct(splines, evidence, apart, sparsity, anchors, variances)
+            direct[apart] = len(beliefs) + np.arange(len(apart))
+            self._curves = joined(self._curves, found)
+            self._recipe = self._recipe._replace(beliefs=np.concatenate([beliefs, more]))
+            anchors, _, _ = self._made_of(self._curves.values, self._curves.variances)
 
-        self._curves = joined(self.centre, log_scale, skew, corrections)
-        self._apart = self._beliefs[:0, 0].astype(np.intp)
-        self._direct_beliefs = self._beliefs[:0]
-        if len(apart := (self._beliefs[:, 0] > APART).nonzero()[0]):
-            tied = self._combine(self._curves.values, self._curves.variances)
-            direct, self._direct_beliefs = _direct(splines, evidence, apart, density, *tied[:2])
-            self._curves, self._apart = joined(self._curves, direct), apart
-
-        self.z = shape.z[:, 0] + 1e-9 * np.arange(len(shape.z))
-        anchors = np.sort(self._combine(self._curves.values, self._curves.variances)[0].T)
-        edges = standardised(evidence.cells.edges, np.ascontiguousarray(anchors), scale, self.z)
-        self.pooled = pool(evidence.cells.mapped(edges), evidence.weight)
+        self.z = self._recipe.z + 1e-9 * np.arange(len(direct))  # Ties must not join two anchors.
+        edges = standardised(evidence.cells.edges, anchors, scale, self.z)
+        values, shares = evidence.cells.mapped(edges).pooled(evidence.weight)
+        # The curves have followed these rows, so the next will lie further out by their leverage.
+        errors = shape.worths[SHIFT] * location.variances / scale**2
+        errors += shape.worths[STRETCH] * log_scale.variances
+        leverage = min(errors[0] @ information / evidence.total, 0.5)
+        self.pooled = values + leverage * (values - self.z[len(self.z) // 2]), shares
 
     def at(self, places: Floats) -> tuple[Floats, Floats, Floats]:
         """The anchors and their variances, both (levels, k) and not yet sorted, and the scale."""
-        return self._combine(*self._splines.at(self._curves, places))
+        return self._made_of(*self._splines.at(self._curves, places))
 
-    def _combine(self, values: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
-        own = slice(3, 3 + len(self._beliefs))
-        skew, skew_variance = _believed(self._skew_belief, values[2], variances[2])
-        correction, variance = _believed(self._beliefs, values[own], variances[own])
-        scale, z = scale_from(values[1]), self._shape.z + self._skewing * skew + correction
-        variance += z**2 * variances[1] + self._skewing**2 * skew_variance
-        variance = scale**2 * variance + variances[0]
-        # What is the same all along x is put right when the rows are pooled, and counted there.
-        variance = np.maximum(variance - scale**2 * self._shared, variance / 4)
-        anchors = values[0] + scale * z
-        if len(apart := self._apart):
-            change = values[own.stop :] - anchors[apart], variances[own.stop :] - variance[apart]
-            change = _believed(self._direct_beliefs, *change)
-            anchors[apart] += change[0]
-            variance[apart] += change[1]
-        return anchors, variance, scale
+    def _made_of(self, values: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+        scale = scale_from(values[_LOG_SCALE])
+        return *_combined(unnamed(self._recipe), values, variances, scale), scale
 
 
-def _believed(weight: Floats, change: Floats, variance: Floats) -> tuple[Floats, Floats]:
+@compiled
+def _combined(recipe: Recipe, values: Floats, variances: Floats, scales: Floats) -> tuple:
+    pooled, skewing, shared, direct, beliefs = recipe
+    anchors, errors = np.empty((len(pooled), len(scales))), np.empty((len(pooled), len(scales)))
+    for level in range(len(pooled)):
+        own, apart = _CORRECTIONS + level, direct[level]
+        for k in range(len(scales)):
+            skew, skew_error = _believed(beliefs[_SKEW], values[_SKEW, k], variances[_SKEW, k])
+            z, error = _believed(beliefs[own], values[own, k], variances[own, k])
+            z += pooled[level] + skewing[level] * skew
+            error += z**2 * variances[_LOG_SCALE, k] + skewing[level] ** 2 * skew_error
+            anchor = values[_CENTRE, k] + scales[k] * z
+            error = variances[_CENTRE, k] + scales[k] ** 2 * error
+            # What is the same all along x is put right when the rows are pooled, and counted there.
+            error = max(error - scales[k] ** 2 * shared[level], error / 4)
+            if apart:
+                change = values[apart, k] - anchor, variances[apart, k] - error
+                step, more = _believed(beliefs[apart], *change)
+                anchor, error = anchor + step, max(error + more, 0.0)
+            anchors[level, k], errors[level, k] = anchor, error
+    return anchors, errors
+
+
+@inlined
+def _believed(belief: float, change: float, variance: float) -> tuple[float, float]:
     """The mean and the variance of a change that is made with some chance."""
-    return weight * change, weight * (variance + (1 - weight) * change**2)
+    return belief * change, belief * (variance + (1 - belief) * change**2)
 
 
-def _departure(
-    splines: Splines, misses: Floats, precision: Floats, penalty: Penalty
-) -> tuple[Curves, Floats]:
-    """Curves through the misses, and (n, 1) how far each is believed rather than none."""
-    curves = splines.fit(misses, precision, penalty)
+def _belief(gains: Floats) -> Floats:
+    """Akaike's weight of each model, against one whose AIC is higher by the gain."""
+    return (1 + np.tanh(gains / 4)) / 2
+
+
+def _departure(splines: Splines, misses: Floats, precision: Floats) -> tuple[Curves, Floats]:
+    """Curves through the misses, and how far each is believed rather than none."""
+    curves = splines.fit(misses, precision, SMOOTH)
     gains = curves.values * (2 * misses - curves.values) - 2 * curves.variances
-    # By AIC, but for the constant: the pooled quantiles have spent that freedom already.
-    return curves, belief((gains * precision).sum(axis=1, keepdims=True) + 2)
-
-
-def _skew_direction(evidence: Evidence, shape: Shape) -> tuple[Floats, Floats, Floats]:
-    """How skew moves each level, as in Cornish and Fisher's series, less what a centre and a scale
-    can do. Also the weights that measure it, and the variance of the fit of those two constants."""
-    score = _NORMAL_SCORES[LEVELS.searchsorted(evidence.levels)]
-    moves = np.hstack(
-        [np.ones_like(score), shape.z, score**2 * np.exp(-(score**2) / 2) / shape.density]
-    )
-    precision = evidence.precision(shape)
-    gram = moves.T @ precision @ moves
-    # With few levels nothing is left for a skew, and the ridge then makes it 0.
-    gram.flat[::4] = gram.diagonal() * np.array([1, 1 + 1e-6, 1.001]) + 1e-9
-    moves = np.linalg.solve(np.linalg.cholesky(gram), moves.T)
-    shared = (moves[0] ** 2 + moves[1] ** 2) / evidence.information.sum()
-    return moves[2:].T, moves[2:] @ precision, shared[:, None]
+    # The constant is free: the pooled quantiles have spent that degree of freedom already.
+    return curves, _belief((gains * precision).sum(axis=1) + 2)
 
 
 def _direct(
     splines: Splines,
     evidence: Evidence,
-    apart: np.ndarray,
-    density: Floats,
+    apart: Integers,
+    sparsity: Floats,
     tied: Floats,
-    variance: Floats,
+    tied_variances: Floats,
 ) -> tuple[Curves, Floats]:
     """Curves for the levels `apart` from their own rows, and how far they beat the `tied` ones."""
-    worth, levels = evidence.information / evidence.binomial[apart], evidence.levels[:, 0]
-    pilot = tied.copy()
-    precision = worth * density[apart] ** 2 * evidence.trust[apart]
-    pilot[apart] = splines.fit(evidence.own[apart], precision, PILOT).values
+    levels, pilot, sparsity = evidence.levels, tied.copy(), sparsity[apart]
+    worth = evidence.information / (levels * (1 - levels))[apart]
+    precision = worth / np.maximum(sparsity, evidence.sparsity(evidence.own, apart)) ** 2
+    pilot[apart] = splines.fit(
+        evidence.own[apart], precision * evidence.trust[apart], SMOOTH
+    ).values
+
     # The pooled density does not hold for such a level. The spacing of its neighbours does.
-    below, above, ordered = (
-        np.maximum(apart - 1, 0),
-        np.minimum(apart + 1, len(levels) - 1),
-        np.sort(pilot, axis=0),
-    )
-    spacing = (ordered[above] - ordered[below]) / (levels[above] - levels[below])[:, None]
-    density = 1 / (spacing + 0.03 / density[apart])
-    precision, pilot, tied = worth * density**2, pilot[apart], tied[apart]
-    direct = splines.fit(pilot + evidence.misses(pilot, density, apart), precision, DIRECT)
+    sparsity = evidence.sparsity(np.sort(pilot, axis=0), apart) + 0.03 * sparsity
+    pilot, tied = pilot[apart], tied[apart]
+    precision = worth / sparsity**2
+    direct = splines.fit(pilot + evidence.misses(pilot, sparsity, apart), precision, DIRECT)
+
     # Twice the pinball loss that is saved, in units of its noise, is a deviance.
     step = direct.values - tied
-    shares = sum(shares_at(evidence.cells, tied + along * step) for along in _GAUSS_POINTS) / 2
-    saved = step * (evidence.levels[apart] - shares) / density * (evidence.weight > 0)
-    gains = 2 * precision * (saved + variance[apart] - direct.variances)
-    return direct, belief(gains.sum(axis=1, keepdims=True))
+    near, far = (evidence.shortfall(tied + along * step, apart) for along in _GAUSS_POINTS)
+    saved = step * (near + far) / 2 * sparsity * (evidence.weight > 0)
+    gains = 2 * precision * (saved + tied_variances[apart] - direct.variances)
+    return direct, _belief(gains.sum(axis=1))

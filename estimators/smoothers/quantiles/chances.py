@@ -8,7 +8,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines
 
-STEPS = (*[Penalty.on(2)] * 2, Penalty.on(2, local=True), Penalty.on(1, 2, local=True))
+STEPS = (*[Penalty.on(2, coarse=True)] * 3, Penalty.on(1, 2, local=True))
 """For each step of Fisher's scoring. The last may also find that the odds are constant."""
 SUREST = 12.0
 """The most log odds that a step starts from. Where an atom is certain, they have no limit."""
@@ -19,24 +19,11 @@ def fit_log_odds(splines: Splines, weights: Floats, priced: float) -> Curves:
     design = splines.design
     among = weights[::-1].cumsum(axis=0)[:0:-1] + 1e-9 * design.unit
     own, half = weights[:-1], design.unit / 2
-    log_odds = np.log((own + half) / (among - own + half))
+    log_odds = np.log((own + half) / (among - own + half)).clip(-SUREST, SUREST)
     for penalty in STEPS:
-        chance = _logistic(log_odds)
+        chance = 1 / (1 + np.exp(-log_odds))
         variance = chance * (1 - chance)
         working = log_odds + (own / among - chance) / variance
         curves = splines.fit(working, among * variance / priced, penalty)
         log_odds = curves.values.clip(-SUREST, SUREST)
     return curves
-
-
-def chances_from(log_odds: Floats, kinds: int) -> Floats:
-    """(k, kinds), from (n, k) log odds. Kind n has what is left, and any later one nothing."""
-    chances, left = np.zeros((log_odds.shape[1], kinds)), 1.0
-    for kind, own in enumerate(_logistic(log_odds)):
-        chances[:, kind], left = left * own, left * (1 - own)
-    chances[:, len(log_odds)] = left
-    return chances
-
-
-def _logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds.clip(-30, 30)))

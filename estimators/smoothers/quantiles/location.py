@@ -1,91 +1,79 @@
 """A centre and a scale along x, about which the rows have much the same shape everywhere.
 
-Every level of every cell has a say in both, weighted by generalised least squares. So for normal
-noise the centre is about as steady as a mean, for heavy tails it is like a median, and beside a hard
-edge it is read from that edge.
+Every level of every cell has a say in both. So for normal noise the centre is about as steady as a
+mean, for heavy tails it is like a median, and beside a hard edge it is read from that edge.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines
 from estimators.smoothers.quantiles.evidence import Evidence
+from estimators.smoothers.quantiles.shape import SHIFT, STRETCH
 
 ROUNDS = (
-    (Penalty.on(2, local=True), Penalty.on(1)),
-    (Penalty.on(2, 3, local=True), Penalty.on(1, 2, local=True)),
+    (Penalty.on(2, local=True), Penalty.on(1, coarse=True)),
+    (Penalty.on(2, 3, local=True), Penalty.on(1, 2, local=True, coarse=True)),
 )
 """For the centre and for the log scale. The first round's also serve for the start."""
+FEW_ROWS = 12
+"""The median of fewer may be an outlier, which a curve that began by following it would keep."""
 QUIETEST = 1e-7
 """The least scale, as a share of y's standard deviation, so that rounding decides nothing."""
-
-
-class LocationScale(NamedTuple):
-    centre: Curves
-    log_scale: Curves
 
 
 def scale_from(log_scale: Floats) -> Floats:
     return np.exp(np.minimum(log_scale, 30.0)) + QUIETEST
 
 
-def fit_location_scale(splines: Splines, evidence: Evidence) -> LocationScale:
-    """Also lowers the evidence by what the centre's curvature adds to each cell."""
-    found, information = _start(splines, evidence), evidence.information
-    for done, penalties in enumerate(ROUNDS):
+def fit_location_scale(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:
+    """The centre and the log scale. Takes out of the evidence what curvature adds to each cell."""
+    (location, log_scale), information = _start(splines, evidence), evidence.information
+    for done, (for_centre, for_scale) in enumerate(ROUNDS):
         if done:
-            evidence.lower(_curvature(splines, found.centre))
-        centre, scale = found.centre.values[0], scale_from(found.log_scale.values[0])
+            evidence.lower(_curvature(splines, location))
+        centre, scale = location.values[0], scale_from(log_scale.values[0])
         shape = evidence.shape(centre, scale)
-        misses = evidence.misses(centre + scale * shape.z, shape.density / scale) / scale
-        precision, z = evidence.precision(shape), shape.z[:, 0]
-        # The centre is moved to where its error does not depend on the scale's.
-        for_centre = precision.sum(axis=0)
-        centre_worth = for_centre.sum()
-        origin = for_centre @ z / centre_worth
-        for_scale = precision @ (z - origin)
-        scale_worth = max(for_scale @ (z - origin), 1e-3)
-        shift, stretch = (
-            origin + for_centre @ misses / centre_worth,
-            for_scale @ misses / scale_worth,
-        )
+        misses = evidence.misses(centre + scale * shape.z, scale / shape.density)
+        shift, stretch, _ = shape.measures @ misses
+        # The centre goes to the z that a stretch does not move, so their errors are independent.
+        centre = centre + shift + scale * (shape.z[0, 0] - shape.moves[STRETCH, 0])
         # A large cell's stretch is a ratio that can be taken at its word.
-        sure = evidence.trust[len(z) // 2 - 1]
-        stretch += sure * (np.log(np.maximum(1 + stretch, 0.05)) - stretch)
-        found = LocationScale(
-            splines.fit(
-                centre + scale * shift, centre_worth * information / scale**2, penalties[0]
-            ),
-            splines.fit(np.log(scale) + stretch, scale_worth * information, penalties[1]),
-        )
-    return found
+        stretch, sure = stretch / scale, evidence.trust[len(shape.z) // 2 - 1]
+        stretch += sure * (np.log1p(np.maximum(stretch, -0.95)) - stretch)
+        location = splines.fit(centre, shape.worths[SHIFT] * information / scale**2, for_centre)
+        precision = shape.worths[STRETCH] * information
+        log_scale = splines.fit(np.log(scale) + stretch, precision, for_scale)
+    return location, log_scale
 
 
-def _start(splines: Splines, evidence: Evidence) -> LocationScale:
-    """From each cell's quartiles or, if it has too few rows, its distance from the next cell."""
+def _start(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:
+    """From each cell's quartiles or, if it has few rows, from the cells around it."""
     middle, information = len(evidence.levels) // 2, evidence.information
     low, median, high = evidence.own[middle - 1 : middle + 2]
-    spread, [held] = high - low, evidence.cells.count.nonzero()
-    if len(held) > 1:
-        steps = np.abs(median[held[1:]] - median[held[:-1]])
-        nearer = np.minimum(np.append(steps, steps[-1]), np.append(steps[0], steps))
-        spread[held] = np.where(evidence.rows[held] >= 3, spread[held], 2.5 * nearer)
+    spread, median, [held] = high - low, median.copy(), evidence.cells.count.nonzero()
+    if len(held) > 2 and evidence.rows[held].min() < FEW_ROWS:
+        own, rows = median[held], evidence.rows[held]
+        # Each end goes on as the line through the next two cells.
+        padded = np.concatenate([[2 * own[1] - own[2]] * 2, own, [2 * own[-2] - own[-3]] * 2])
+        around = padded[np.arange(len(held))[:, None] + np.arange(5)]
+        nearer = np.abs(around[:, 1:4:2] - own[:, None]).min(axis=1)
+        spread[held] = np.where(rows >= 3, spread[held], 2.5 * nearer)
+        median[held] = np.where(rows >= FEW_ROWS, own, np.sort(around)[:, 2])
     spread = np.maximum(spread, 1e-3 * (spread @ information) / information.sum() + QUIETEST)
-    log_scale = splines.fit(np.log(spread), 0.7 * information, ROUNDS[0][1])
-    centre = splines.fit(median, information / scale_from(log_scale.values[0]) ** 2, ROUNDS[0][0])
-    return LocationScale(centre, log_scale)
+    for_centre, for_scale = ROUNDS[0]
+    log_scale = splines.fit(np.log(spread), 0.7 * information, for_scale)
+    precision = information / scale_from(log_scale.values[0]) ** 2
+    return splines.fit(median, precision, for_centre), log_scale
 
 
 def _curvature(splines: Splines, centre: Curves) -> Floats:
-    """A cell knows a curve's mean over its width, which at a bend is not its value in the middle."""
+    """A cell knows a curve's mean over its width, which at a bend is not its middle value."""
     design, offsets = splines.design, np.zeros(centre.values.shape[1])
     for axis in range(len(design.x)):
         reach = np.zeros(design.x.shape)
         reach[axis] = np.sqrt(design.scatter[:, axis, axis] / design.weight)
-        sides = splines.at(centre, np.hstack([design.x - reach, design.x + reach]))[0].reshape(
-            2, -1
-        )
-        offsets += (sides[0] + sides[1]) / 2 - centre.values[0]
+        places = np.concatenate([design.x - reach, design.x + reach], axis=1)
+        before, after = splines.at(centre, places)[0].reshape(2, -1)
+        offsets += (before + after) / 2 - centre.values[0]
     return offsets

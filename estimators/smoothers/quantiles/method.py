@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
 from estimators.cells import Cells
 from estimators.cells.histograms.store import HistogramStore
 from estimators.method import CurveEstimate, ErrorTerm
@@ -29,25 +29,19 @@ class QuantileCurves(HistogramStore, Smoother[QuantileFit]):
         if not derivative:
             return self.quantile(points, MEDIAN)[:, 0]
 
-        def slopes(fit: QuantileFit, known: Floats) -> Floats:
+        def slopes(fit: QuantileFit, own: Integers) -> Floats:
             steps = np.diag(NUDGE * fit.design.spans)
-            rises = [
-                fit.quantiles(known + s, MEDIAN) - fit.quantiles(known - s, MEDIAN) for s in steps
-            ]
-            return np.hstack(rises) / (2 * steps.diagonal())
+            ends = [[points[own] + side * step for step in steps] for side in (-1, 1)]
+            before, after = ([fit.quantiles(at, MEDIAN)[0, 0] for at in end] for end in ends)
+            return np.subtract(after, before) / (2 * steps.diagonal()[:, None])
 
-        return self._read(points, slopes, self.settings.inputs)
+        return self._read(points, slopes, self.settings.inputs).T
 
     def quantile(self, points: Floats, levels: Floats) -> Floats:
-        return self._read(
-            points, lambda fit, at: fit.rounded(fit.quantiles(at, levels)), len(levels)
-        )
+        return self._quantiles(points, levels, bands=False)[0].T.copy()
 
     def cdf(self, points: Floats, y: Floats) -> Floats:
-        rows = np.column_stack([points, y])
-        return self._read(
-            rows, lambda fit, known: fit.cdf(known[:, :-1].copy(), known[:, -1].copy())
-        )
+        return self._read(points, lambda fit, own: fit.cdf(points[own], y[own]))
 
     def curve(self, points: Floats | None, levels: Floats = MEDIAN[:0]) -> CurveEstimate:
         settings, fit, mass = self.settings, self._fit(), None
@@ -55,46 +49,49 @@ class QuantileCurves(HistogramStore, Smoother[QuantileFit]):
             points, mass = grid(fit.design, settings.lower, settings.upper)
         elif points is None:
             points = np.empty((0, settings.inputs))
-        fan = self._fan(points, np.append(MEDIAN, levels))
-        estimate, lower, upper = fan[:, 0].copy()
-        bandwidth = fit.bandwidth if fit else np.full(settings.inputs, np.nan)
-        error = self._error(fit, points, mass, fan[:, 0]) if fit else []
+        fan = self._quantiles(points, np.concatenate([MEDIAN, levels]))
+        estimate, lower, upper = fan[:, 0]
+        bandwidth = fit.bandwidth.copy() if fit else np.full(settings.inputs, np.nan)
+        error = self._error(fit, points, mass, upper - lower) if fit else []
         return CurveEstimate(points, estimate, lower, upper, bandwidth, error, mass, fan=fan[:, 1:])
 
-    def _fan(self, points: Floats, levels: Floats) -> Floats:
-        """(3, levels, points)."""
-        fan = self._read(points, lambda fit, at: fit.fan(at, levels).swapaxes(0, 1), 3, len(levels))
-        return np.ascontiguousarray(np.moveaxis(fan, 0, 2))
+    def _quantiles(self, points: Floats, levels: Floats, bands: bool = True) -> Floats:
+        """(3, levels, points): the quantiles, and the ends of their bands."""
+
+        def find(fit: QuantileFit, own: Integers) -> Floats:
+            return fit.rounded(fit.quantiles(points[own], levels, bands))
+
+        return self._read(points, find, 3, len(levels))
 
     def _error(
-        self, fit: QuantileFit, points: Floats, mass: Floats | None, median: Floats
+        self, fit: QuantileFit, points: Floats, mass: Floats | None, widths: Floats
     ) -> list[ErrorTerm]:
-        """The median's MSE over `at`, or else over the data, as its band has it."""
+        """The median's MSE over `at`, or else over the data, as the widths of its band have it."""
         settings, wanted = self.settings, points
         if settings.at is not None:
             wanted, mass = settings.at, np.ones(len(settings.at))
         elif mass is None:
             wanted, mass = grid(fit.design, settings.lower, settings.upper)
-        _, lower, upper = (
-            median if np.array_equal(points, wanted) else self._fan(wanted, MEDIAN)[:, 0]
-        )
-        known = np.isfinite(upper - lower) & (mass > 0)
-        if not known.any():
+        if wanted is not points and not np.array_equal(points, wanted):
+            _, lower, upper = self._quantiles(wanted, MEDIAN)[:, 0]
+            widths = upper - lower
+        known = np.isfinite(widths)
+        if not (total := mass[known].sum()):
             return []
-        mse = np.average(((upper - lower)[known] / (2 * Z_95)) ** 2, weights=mass[known])
+        mse = np.square(widths[known] / (2 * Z_95)) @ mass[known] / total
         return [ErrorTerm(float(mse), spline_rates(settings.inputs)[0])]
 
     def _read(
-        self, rows: Floats, find: Callable[[QuantileFit, Floats], Floats], *shape: int
+        self, points: Floats, find: Callable[[QuantileFit, Integers], Floats], *shape: int
     ) -> Floats:
-        """What is found for rows that begin with a point; NaN where there is no data near."""
-        fit, found = self._fit(), np.full((len(rows), *shape), np.nan)
+        """(*shape, points): what is found for those that have data near, and NaN for the rest."""
+        fit, found = self._fit(), np.full((*shape, len(points)), np.nan)
         if fit:
             # Every search along the first input starts where the last point's ended.
-            order = rows[:, 0].argsort(kind="stable")
-            order = order[~unsupported(fit.design, rows[order, : self.settings.inputs].copy())]
+            order = points[:, 0].argsort(kind="stable")
+            order = order[~unsupported(fit.design, points[order])]
             for start in range(0, len(order), CHUNK):
-                found[order[start : start + CHUNK]] = find(fit, rows[order[start : start + CHUNK]])
+                found[..., order[start : start + CHUNK]] = find(fit, order[start : start + CHUNK])
         return found
 
     def _fit_to(self, cells: Cells) -> QuantileFit:

@@ -46,7 +46,7 @@ async def _serve(settings: Settings, data_dir: Path, clients: int) -> None:
     async with Cluster.connect(settings.kafka) as cluster:
         worker = Worker(settings, cluster, data_dir)
         async with serving(worker, clients) as url:
-            await worker.context.prepare()
+            await connection.through_failover(worker.context.prepare)
             await asyncio.to_thread(batches.warm_up)
             log.info(
                 'Reading "%s" as "%s"; serving %s',

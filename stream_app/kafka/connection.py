@@ -1,12 +1,15 @@
 """How every command reaches the cluster, and which failures are worth retrying."""
 
 import asyncio
+import logging
 import ssl
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, CloseReason, collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.structs import RecordMetadata
 
@@ -15,7 +18,10 @@ from stream_app.errors import UserError
 from stream_app.formats.limits import MAX_MESSAGE_BYTES
 from stream_app.kafka.tokens import NoToken, tokens_for
 
+log = logging.getLogger(__name__)
+
 CONNECT_SECONDS = 5
+FAILOVER_SECONDS = 60  # several times what a cluster takes to replace a dead broker
 REQUEST_SECONDS = 30
 
 # A failure of these kinds passes: the broker is away, or another worker has taken over.
@@ -31,6 +37,35 @@ _REFUSALS = (
     errors.MessageSizeTooLargeError,
     errors.RecordListTooLargeError,
 )
+
+_send = AIOKafkaConnection.send
+
+
+def _send_unless_broken(
+    self: AIOKafkaConnection, request: Any, expect_response: bool = True
+) -> Any:
+    """Where a broker has just hung up, uvloop raises a RuntimeError that no client expects."""
+    if self._writer is not None and self._writer.is_closing():
+        self.close(reason=CloseReason.CONNECTION_BROKEN)
+    return _send(self, request, expect_response)
+
+
+AIOKafkaConnection.send = _send_unless_broken  # aiokafka's clients make their own connections
+
+
+async def through_failover(step: Callable[[], Awaitable[None]]) -> None:
+    """Repeat a step while a broker that it needs is away, and its partitions have not yet moved."""
+    deadline, warned = time.monotonic() + FAILOVER_SECONDS, False
+    while True:
+        try:
+            return await step()
+        except PASSING as error:
+            if not getattr(error, "retriable", True) or time.monotonic() > deadline:
+                raise
+            if not warned:
+                log.warning("Waiting for Kafka: %s", describe(error))
+            warned = True
+        await asyncio.sleep(0.5)
 
 
 def raise_if_refused(error: BaseException, doing: str) -> None:

@@ -5,6 +5,10 @@ import os
 import signal
 
 import pytest
+import uvloop
+from aiokafka.conn import create_conn
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.config import load_settings
 from stream_app.kafka.cluster import Cluster
@@ -90,9 +94,23 @@ def test_work_goes_on_when_the_leader_of_half_the_partitions_dies(first, second,
         worker = deployment.start_worker().wait_until_ready()
         send()
         second.kill()
+        newcomer = deployment.start_worker("b")  # while the dead broker still leads
         send()
         deployment.wait_for_counts({("m", key): 200 for key in "abcdefgh"})
         worker.wait_until_ready()
+        newcomer.wait_until_ready()
+
+
+def test_a_connection_that_has_just_broken_fails_as_kafkas_own(first):
+    async def send_after_a_reset():
+        host, _, port = first.address.rpartition(":")
+        link = await create_conn(host, int(port))
+        link._writer.transport.abort()
+        await asyncio.sleep(0)  # the socket is closed, and its reader has not yet heard
+        with pytest.raises(KafkaConnectionError):
+            link.send(MetadataRequest([]))
+
+    uvloop.run(send_after_a_reset())
 
 
 def test_a_partition_that_cannot_be_read_is_named(first, second, tmp_path):

@@ -27,7 +27,7 @@ from estimators.arrays import Floats
 
 SMOOTH = [LINE, WAVE, LATENCY, CHANGING]
 LEAST_RATIO = 0.1
-"""In a geometric mean, so that a level that lies in an atom, with no loss at all, cannot rule it."""
+"""In a geometric mean, so that a level within an atom, with no loss at all, cannot rule it."""
 ROWS = 50_000
 
 

@@ -1,4 +1,4 @@
-"""Quantile curves on the pairs of real columns: held-out rows should fall below each at its level."""
+"""Quantile curves on real columns: held-out rows should fall below each curve at its level."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -318,7 +318,7 @@ class CellStore:
     def _drop_empty_strips(self) -> None:
         held = self._table[..., WEIGHT] > 0
         for axis in range(self.layout.inputs):
-            self._keep_strips(axis, held.any(axis=1 - axis))
+            self._keep_strips(axis, np.asarray(held.any(axis=1 - axis)))
         if not self._table.size:
             self._table = np.empty((0, 0, self.layout.cell_size))
 

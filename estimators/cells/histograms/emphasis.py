@@ -1,7 +1,7 @@
 """Where one input's strips should be narrower than its rows alone would make them.
 
-Histograms leave room for few strips. So that a knee is not blurred for ever, a strip counts for more
-if its median is off its neighbours' line, by more than chance and by much beside the noise.
+Histograms leave room for few strips. So that a knee is not blurred for ever, a strip counts for
+more if its median is off its neighbours' line, by more than chance and by much beside the noise.
 """
 
 import math

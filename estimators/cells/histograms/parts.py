@@ -1,12 +1,14 @@
 """Histograms on their way to new cells, while the strips are being chosen afresh."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from estimators.arrays import Floats, Integers
 from estimators.cells.histograms.record import ATOMS, MOST_ATOMS
 from estimators.cells.pour import SHARE, SHIFT, SOURCE, TARGET
+
+Columns = TypeVar("Columns", bound=Any)
 
 
 class Parts(NamedTuple):
@@ -30,16 +32,10 @@ class Parts(NamedTuple):
         counts = moves[:, SOURCE].searchsorted(self.cell, "right") - first
         own = np.arange(len(counts)).repeat(counts)
         moves = moves[np.arange(len(own)) + (first + counts - counts.cumsum())[own]]
-        parts = self.chosen(own)
+        parts = chosen(self, own)
         parts.centre[:, axis] += moves[:, SHIFT]
         cell = moves[:, TARGET].astype(np.int64)
         return parts._replace(cell=cell, share=parts.share * moves[:, SHARE])
-
-    def chosen(self, index: Integers) -> Self:
-        return self._make(field.take(index, axis=0) for field in self)
-
-    def joined(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def atom_points(self) -> "Points":
         """The parts' atoms, each as one row."""
@@ -64,8 +60,13 @@ class Points(NamedTuple):
     number: Floats
     """In the stream. It is -1 for rows that were counted in their folds before."""
 
-    def chosen(self, index: Integers) -> Self:
-        return self._make(field.take(index, axis=0) for field in self)
 
-    def joined(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+def chosen(columns: Columns, index: Integers) -> Columns:
+    """Some of the parts or points, as copies."""
+    return columns._make(column.take(index, axis=0) for column in columns)
+
+
+def by_cell(*lots: Columns) -> Columns:
+    """Parts or points together, in the order of their cells."""
+    whole = lots[0]._make(map(np.concatenate, zip(*lots, strict=True))) if lots[1:] else lots[0]
+    return chosen(whole, whole.cell.argsort(kind="stable"))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats, Integers
+from estimators.arrays import Booleans, Floats, Integers
 from estimators.cells.histograms.parts import Parts, Points
 from estimators.cells.histograms.record import SLOPES, quantile_in
 from estimators.numerics.compiling import borrowing, inlined, inner
@@ -26,8 +26,8 @@ class Targets(NamedTuple):
     """The strips of the second input, or 1."""
     low: Floats
     centre: Floats
-    wide: Floats
-    """(cells, inputs), like `low` and `centre`: 0 for a strip of one value, and otherwise 1."""
+    wide: Booleans
+    """(cells, inputs), like `low` and `centre`: whether the strip holds more than one value."""
     mean: Floats
     """Of y."""
     parts: Integers
@@ -36,7 +36,7 @@ class Targets(NamedTuple):
 
 
 @inner
-def find_slopes(targets: Targets, parts: Parts, points: Points, plain: np.ndarray) -> Floats:
+def find_slopes(targets: Targets, parts: Parts, points: Points, plain: Booleans) -> Floats:
     """(cells, inputs). Only the `plain` points count, which are no atoms."""
     cells, inputs = targets.centre.shape
     slopes, medians = np.zeros((cells, inputs)), np.empty(cells)

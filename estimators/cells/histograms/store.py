@@ -16,7 +16,7 @@ from estimators.cells.fields import MEAN, WEIGHT
 from estimators.cells.histograms.atoms import choose_atoms
 from estimators.cells.histograms.emphasis import emphasis_of
 from estimators.cells.histograms.grain import grain_of
-from estimators.cells.histograms.parts import Parts, Points
+from estimators.cells.histograms.parts import Parts, Points, by_cell
 from estimators.cells.histograms.rebuild import rebuilt
 from estimators.cells.histograms.record import (
     ABOVE,
@@ -98,7 +98,7 @@ class HistogramStore(CellStore):
             self._parts = theirs._parts
         super()._merge_cells(theirs)
         if self._parts and theirs._parts and not empty:
-            self._parts = self._parts.joined(theirs._parts)
+            self._parts = by_cell(self._parts, theirs._parts)
         self._settle(self._waiting[:0], support)
 
     def _pour_into(self, table: Floats, axis: int, strips: Floats) -> Floats:
@@ -137,10 +137,9 @@ class HistogramStore(CellStore):
     def _settle(self, waiting: Floats, support: Floats) -> None:
         """Make the histograms of the present cells, from the parts and the rows that waited."""
         assert self._parts
-        parts, self._parts = self._parts.chosen(self._parts.cell.argsort(kind="stable")), None
+        parts, self._parts = by_cell(self._parts), None
         old, rows = parts.atom_points(), self._points(waiting)
-        atoms, points = choose_atoms(old, rows), old.joined(rows)
-        points = points.chosen(points.cell.argsort(kind="stable"))
+        atoms, points = choose_atoms(old, rows), by_cell(old, rows)
 
         inputs, low, shape = self.layout.inputs, self._corners(LOW), self._table.shape[:2]
         cells = np.arange(len(low) + 1)
@@ -148,7 +147,7 @@ class HistogramStore(CellStore):
             shape[1],
             low,
             low + self._moments(MEAN, inputs),
-            1.0 * (self._corners(END) > np.nextafter(low, math.inf)),
+            self._corners(END) > np.nextafter(low, math.inf),
             self._origin + self._moments(MEAN + inputs, 1)[:, 0],
             parts.cell.searchsorted(cells),
             points.cell.searchsorted(cells),

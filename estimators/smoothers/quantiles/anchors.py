@@ -88,7 +88,8 @@ class Anchors:
 
     def _made_of(self, values: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
         scale = scale_from(values[_LOG_SCALE])
-        return *_combined(unnamed(self._recipe), values, variances, scale), scale
+        anchors, errors = _combined(unnamed(self._recipe), values, variances, scale)
+        return anchors, errors, scale
 
 
 @compiled

@@ -26,7 +26,7 @@ class Distributions(NamedTuple):
     through: Floats
     """...and with the edge itself."""
     bends: Floats
-    count: Integers
+    used: Integers
 
     def mapped(self, edges: Floats) -> "Distributions":
         """On another scale."""
@@ -98,7 +98,9 @@ def _pooled(cells: Distributions, edges: Floats, weights: Floats) -> tuple[Float
     values, shares, total = np.empty(POOLED_POINTS), np.zeros(POOLED_POINTS), sum_of(weights)
     last = max(rank(edges, math.inf, False) - 1, 0)
     for k in range(POOLED_POINTS):
-        values[k] = edges[int(_RANKS[k] * last + 0.5)]
+        place = _RANKS[k] * last
+        low, high = edges[int(place)], edges[min(int(place) + 1, last)]
+        values[k] = min(low + (place - int(place)) * (high - low), high)
     for cell in range(len(weights)):
         _add_shares(cells, cell, values[:], weights[cell] / total, shares[:])
     return values, shares

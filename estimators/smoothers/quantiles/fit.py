@@ -30,7 +30,7 @@ class QuantileFit:
         *arrays, rest = unpacked(records, rises.sum(axis=1) - middle, design.scale[0])
         weights = np.concatenate([records[:, ATOMS : ATOMS + len(atoms)].T, rest[None]])
         weights *= design.weight / np.maximum(weights.sum(axis=0), 1e-300)
-        present = weights.any(axis=1)
+        present = weights.sum(axis=1) > 0
         atoms, weights = atoms[present[:-1]], weights[present]
 
         # 2. The curves, which allow for serial correlation as the regression's do.
@@ -46,10 +46,15 @@ class QuantileFit:
         self.bandwidth = design.spans * (leading.bandwidths if leading else 1.0)
 
         # 3. What all points share. A rounded row stands for its whole step.
-        step = 0.499 * self._grain / PARTS
+        step, (z, values, shares) = 0.499 * self._grain / PARTS, np.zeros((3, 1))
+        if self._rest:
+            z, (values, shares) = self._rest.z, self._rest.pooled
         self._mixture = Mixture(
-            *((self._rest.z, *self._rest.pooled) if self._rest else np.zeros((3, 1))),
-            *((least - step, greatest + step) if self._rest else (np.inf, -np.inf)),
+            z,
+            values,
+            shares,
+            least - step if self._rest else np.inf,
+            greatest + step if self._rest else -np.inf,
             atoms,
             middle,
             design.scale[0],
@@ -79,4 +84,4 @@ class QuantileFit:
         places, zeros = self.design.placed(points), np.zeros((1, len(points)))
         rest = self._rest.at(places) if self._rest else (zeros, zeros, zeros[0] + 1)
         odds = self._splines.at(self._odds, places) if self._odds else (zeros[:0], zeros[:0])
-        return Conditional(*rest, *odds)
+        return Conditional._make(rest + odds)

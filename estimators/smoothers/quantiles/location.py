@@ -51,7 +51,7 @@ def _start(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:
     """From each cell's quartiles or, if it has few rows, from the cells around it."""
     middle, information = len(evidence.levels) // 2, evidence.information
     low, median, high = evidence.own[middle - 1 : middle + 2]
-    spread, median, [held] = high - low, median.copy(), evidence.cells.count.nonzero()
+    spread, median, [held] = high - low, median.copy(), evidence.cells.used.nonzero()
     if len(held) > 2 and evidence.rows[held].min() < FEW_ROWS:
         own, rows = median[held], evidence.rows[held]
         # Each end goes on as the line through the next two cells.

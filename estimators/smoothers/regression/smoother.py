@@ -98,7 +98,7 @@ def bandwidth_of(
 
 @inner
 def averaged(equations: Equations, candidates: list[Spline], price: float) -> tuple[Spline, Floats]:
-    """The mean of some fits and their weights. At a `price` of 2 for freedom, those are Akaike's."""
+    """The mean of some fits, and their weights: Akaike's, at a `price` of 2 for freedom."""
     shares, first = np.empty(len(candidates)), candidates[0]
     for k, spline in enumerate(candidates):
         shares[k] = misfit(equations, spline.coefficients, first.coefficients)

@@ -89,11 +89,18 @@ TUNED = [
         "noisy downtime", _turbine, WIND, chance=lambda x: 0.15, other=lambda x: stats.norm(0, 5)
     ),
     QuantileShape("flat floor", lambda x: stats.expon(1, 1.2 + np.sin(12 * x))),
+    QuantileShape("skew that flips", lambda x: stats.skewnorm(16 * x - 8, 4 * (x - 0.5) ** 2, 0.5)),
+    QuantileShape(
+        "cache misses",
+        lambda x: stats.lognorm(0.3, scale=5 + x),
+        stats.gamma(3),
+        chance=lambda x: 0.3 * x / (x + 3),
+        other=lambda x: stats.lognorm(0.5, scale=40 + 5 * x),
+    ),
 ]
 UNTUNED = [
     QuantileShape("line, heavy tails", lambda x: stats.t(3, 0.5 * x, 1), stats.norm()),
     QuantileShape("daily demand", lambda x: stats.gumbel_r(_daily(x), 4), stats.uniform(0, 24)),
-    QuantileShape("skew that flips", lambda x: stats.skewnorm(16 * x - 8, 4 * (x - 0.5) ** 2, 0.5)),
     QuantileShape(
         "rain",
         lambda x: stats.gamma(1.5, scale=1 + 4 * x),
@@ -109,17 +116,21 @@ UNTUNED = [
         other=lambda x: stats.norm(np.minimum(2000 * expit((x - 9) / 1.2), 800), 20),
     ),
     QuantileShape(
-        "cache misses",
-        lambda x: stats.lognorm(0.3, scale=5 + x),
-        stats.gamma(3),
-        chance=lambda x: 0.3 * x / (x + 3),
-        other=lambda x: stats.lognorm(0.5, scale=40 + 5 * x),
-    ),
-    QuantileShape(
         "wages", lambda x: stats.lognorm(0.3 + 0.4 * x, scale=np.exp(2 * x - 1.5 * x**2))
     ),
     QuantileShape(
         "narrow peak", lambda x: stats.laplace(x + 2 * np.exp(-300 * (x - 0.6) ** 2), 0.3)
+    ),
+    QuantileShape(
+        "wind speed by season", lambda x: stats.weibull_min(1.5 + x, 0, 7 + np.cos(6 * x))
+    ),
+    QuantileShape("share", lambda x: stats.beta(1 + 6 * x, 5 - 3 * x)),
+    QuantileShape("saturating sensor", lambda x: stats.logistic(8 * np.sqrt(x), 0.5), high=7),
+    QuantileShape(
+        "retries",
+        lambda x: stats.gamma(4, 10 + 5 * x**2),
+        chance=lambda x: 0.02 + 0.1 * x,
+        other=lambda x: stats.gamma(8, 60 + 10 * x**2),
     ),
 ]
 SHAPES = TUNED + UNTUNED

@@ -43,6 +43,7 @@ PARTS: dict[str, Part] = {
         throughput.workers,
         throughput.keys,
         throughput.columnar,
+        throughput.quantiles,
         throughput.sizing,
         throughput.shapes,
         matrix.messages,

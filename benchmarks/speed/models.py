@@ -63,6 +63,8 @@ MODELS = {
     "regression-plugin": Model("regression", _XY, _SUMS | {"c": "plugin"}),
     "regression-half-life": Model("regression", _XY, {"half_life": 10_000}),
     "regression-drift": Model("regression", _XY, {"drift": True}),
+    "quantile": Model("quantile-regression", _XY),
+    "quantile-2d": Model("quantile-regression", _XZY),
     "density": Model("density", _X),
     "density-2d": Model("density", _XZ),
     "density-c": Model("density", _X, _SUMS),

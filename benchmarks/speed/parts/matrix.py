@@ -92,14 +92,14 @@ def _call_cells(stage: Stage, model: Model) -> list[Cell]:
             1e9 * _time(partial(feed, singles)) / _SINGLES,
             1e9 * _time(partial(feed, batches)) / (len(batches) * _SMALL),
             1e9 * _time(partial(model.fit, rows)) / _LARGE,
-            *(1e6 * _snapshot_seconds(estimator) for estimator in (young, old)),
+            *(1e6 * snapshot_seconds(estimator) for estimator in (young, old)),
             1e6 * _time(partial(feed, [])),
             len(state) / 1000,
             *(1e3 * _time(partial(_fit, file, config)) for file in files),
         ]
 
 
-def _snapshot_seconds(estimator: Estimator) -> float:
+def snapshot_seconds(estimator: Estimator) -> float:
     """Of a state just loaded, as in a worker, so that nothing is remembered from the last."""
     load = partial(from_bytes, estimator.to_bytes())
     return _time(lambda: load().snapshot()) - _time(load)

@@ -4,13 +4,15 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from benchmarks.speed.contenders import PEERS, Contender, Livecurve
 from benchmarks.speed.drain import INTERVAL, Arena, Result
-from benchmarks.speed.models import MODELS
+from benchmarks.speed.models import MODELS, simulate
+from benchmarks.speed.parts.matrix import snapshot_seconds
 from benchmarks.speed.report import Cell, Finding, Table, Target
-from benchmarks.speed.stage import Failed, Stage
+from benchmarks.speed.stage import Failed, Stage, on_contender_core
+from benchmarks.speed.timing import cpu_seconds
 from benchmarks.speed.traffic import Traffic
 
 USUAL = Traffic()
@@ -136,6 +138,22 @@ def columnar(stage: Stage) -> Iterator[Finding]:
     yield Table(["", *_COLUMNS], [_row("1,000 observations a message", _columnar(stage))])
     ratio = _columnar(stage).rate / usual(stage).rate
     yield Target("Rate over that of one observation a message", ratio, low=15)
+
+
+def quantiles(stage: Stage) -> Iterator[Finding]:
+    """Quantile curves beside the mean regression, in a worker and in the library."""
+    worker, rows = _measure(stage, Livecurve(MODELS["quantile"]), USUAL), simulate(1_000_000)
+    yield Table(["", *_COLUMNS], [_row("Quantile regression", worker)])
+    yield Target("The worker's rate over the mean's", worker.rate / usual(stage).rate, low=0.5)
+    mean, curves = MODELS["regression"], MODELS["quantile"]
+    with on_contender_core():
+        seconds = [cpu_seconds(partial(model.fit, rows), at_least=0.2) for model in (mean, curves)]
+        states = [curves.fit(simulate(size)) for size in (200, 1800, 5000, 100_000, 1_000_000)]
+        slowest = max(map(snapshot_seconds, states))
+    yield Target("`update` of a million rows: rate over the mean's", seconds[0] / seconds[1], 1 / 3)
+    yield Target("Slowest snapshot from 200 to a million rows, ms", 1e3 * slowest, high=2)
+    largest = max(len(state.to_bytes()) for state in states)
+    yield Target("Largest of those states, kB", largest / 1000, high=64)
 
 
 def shapes(stage: Stage) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ ROUNDS = (
     (Penalty.on(2, 3, local=True), Penalty.on(1, 2, local=True, coarse=True)),
 )
 """For the centre and for the log scale. The first round's also serve for the start."""
+
 FEW_ROWS = 12
 """The median of fewer may be an outlier, which a curve that began by following it would keep."""
 QUIETEST = 1e-7
@@ -51,7 +52,9 @@ def _start(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:
     """From each cell's quartiles or, if it has few rows, from the cells around it."""
     middle, information = len(evidence.levels) // 2, evidence.information
     low, median, high = evidence.own[middle - 1 : middle + 2]
-    spread, median, [held] = high - low, median.copy(), evidence.cells.used.nonzero()
+    # The shorter half, since the other may reach into a second mode.
+    spread = 2 * np.minimum(median - low, high - median)
+    median, [held] = median.copy(), evidence.cells.used.nonzero()
     if len(held) > 2 and evidence.rows[held].min() < FEW_ROWS:
         own, rows = median[held], evidence.rows[held]
         # Each end goes on as the line through the next two cells.
@@ -62,7 +65,7 @@ def _start(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:
         median[held] = np.where(rows >= FEW_ROWS, own, np.sort(around)[:, 2])
     spread = np.maximum(spread, 1e-3 * (spread @ information) / information.sum() + QUIETEST)
     for_centre, for_scale = ROUNDS[0]
-    log_scale = splines.fit(np.log(spread), 0.7 * information, for_scale)
+    log_scale = splines.fit(np.log(spread), 0.3 * information, for_scale)
     precision = information / scale_from(log_scale.values[0]) ** 2
     return splines.fit(median, precision, for_centre), log_scale
 

@@ -22,7 +22,9 @@ from estimators.smoothers.quantiles.shape import SHIFT, SKEW, STRETCH
 
 SMOOTH, DIRECT = Penalty.on(2, coarse=True), Penalty.on(2, local=True)
 APART = 0.2
-"""A direct fit is tried for a level whose correction is typically this share of the scale."""
+"""A direct fit is tried for a level whose correction is typically this share of the scale..."""
+FULL_CELL = 20
+"""...but with two inputs, only once the cells hold this many rows on average."""
 
 _CENTRE, _LOG_SCALE, _SKEW, _CORRECTIONS = range(4)
 """The order of the curves. The direct fits come last."""
@@ -62,7 +64,9 @@ class Anchors:
         self._curves = joined(location, log_scale, skew, corrections)
         shared = 1 / shape.worths[:SKEW] @ shape.moves[:SKEW] ** 2 / information.sum()
         sizes = beliefs * np.sqrt(corrections.values**2 @ information / information.sum())
-        [apart], direct = (sizes > APART).nonzero(), np.zeros(len(beliefs), np.int64)
+        is_full = len(splines.design.x) == 1 or evidence.total >= FULL_CELL * len(centre)
+        [apart] = ((sizes > APART) & is_full).nonzero()
+        direct = np.zeros(len(beliefs), np.int64)
         beliefs = np.concatenate([(1.0, 1.0), skew_belief, beliefs])
         self._recipe = Recipe(shape.z.ravel(), shape.moves[SKEW], shared, direct, beliefs)
         anchors, variances, _ = self._made_of(self._curves.values, self._curves.variances)

@@ -19,7 +19,7 @@ from estimators.smoothers.regression.reading import ESTIMATE, SLOPE, VARIANCE
 from estimators.smoothers.regression.smoother import CUBIC, averaged, bandwidth_of
 
 FINE_KNOTS = 2.0, 0.6
-COARSE_KNOTS = 3.5, 0.6
+COARSE_KNOTS = 3.5, 0.8
 """With one input and with two: fine knots for each strip, and coarse ones for the fifth root of the
 rows. More follow sharper bends, and are slower."""
 PRICE = 4.0
@@ -72,7 +72,8 @@ class Splines:
         """Through (m,) or (n, m) values."""
         shape, basis = (-1, values.shape[-1]), self._bases[penalty.coarse]
         data = values.reshape(shape), precisions.reshape(shape)
-        reading, *spline, bandwidths = _fit(self.design, basis, *data, *penalty[:2])
+        varies = penalty.local and not (penalty.coarse and len(self.design.x) == 2)
+        reading, *spline, bandwidths = _fit(self.design, basis, *data, penalty.orders, varies)
         return Curves(reading, [(basis, *spline)], bandwidths)
 
     def at(self, curves: Curves, places: Floats) -> tuple[Floats, Floats]:
@@ -85,6 +86,12 @@ class Splines:
             reading = between.interpolate(unnamed(nodes), places[0])
         else:
             reading = np.concatenate([_read(*each, places) for each in curves.splines], axis=1)
+            # In an empty corner a surface may run off.
+            ends = (
+                curves.values.min(axis=1, keepdims=True),
+                curves.values.max(axis=1, keepdims=True),
+            )
+            reading[ESTIMATE] = reading[ESTIMATE].clip(*ends)
         return reading[ESTIMATE], reading[VARIANCE]
 
 

@@ -132,5 +132,6 @@ UNTUNED = [
         chance=lambda x: 0.02 + 0.1 * x,
         other=lambda x: stats.gamma(8, 60 + 10 * x**2),
     ),
+    QuantileShape("decay", lambda x: stats.gumbel_l(5 * np.exp(-x), 0.2 + 0.1 * x), stats.expon()),
 ]
 SHAPES = TUNED + UNTUNED

@@ -29,6 +29,7 @@ _READ_COMMITTED = 1
 _OWN_CONNECTIONS = "fetch"  # aiokafka keeps a connection for each broker and such a name
 _CORRUPT_ATTEMPTS = 5
 _REMOTE_SECONDS = 10
+_LONGEST_MUTE_SECONDS = 11  # over which a broker measures a quota, by default
 
 
 class Batch(NamedTuple):
@@ -166,6 +167,11 @@ class Fetcher:
             self._fetch_bytes[node] = _next_fetch_bytes(most_bytes, answer)
             if answer.topics or not answer.throttle_time_ms:
                 return list(answer.topics)
+            if answer.throttle_time_ms > 1000 * _LONGEST_MUTE_SECONDS:
+                # That is the price of an answer that was withheld and not charged: it can be
+                # minutes. The next fetch asks for less, and the quota holds for it as before.
+                self._muted_until[node] = time.monotonic() + _LONGEST_MUTE_SECONDS
+                self._brokers.client._conns[node, _OWN_CONNECTIONS].close()
             cause, detail = Cause.QUOTA, f"broker {node} holds fetches back for a quota"
         for tp, start in starts.items():
             self._note_stall(tp, start, cause, detail, self._muted_until[node])

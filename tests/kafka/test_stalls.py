@@ -64,6 +64,16 @@ def test_a_worker_that_a_quota_holds_back_stays_ready(deploy):
     assert worker.metric("livecurve_consumer_lag_records") > 0
 
 
+def test_a_quota_that_is_raised_again_frees_the_worker(deploy):
+    deployment = deploy([MODEL], partitions=1)
+    worker = deployment.start_worker().wait_until_ready()
+    set_quota(deployment.broker, deployment.id, consumer_byte_rate=1000)  # a mute of 13 minutes
+    deployment.produce([("k", {"x": 0.5, "filler": "-" * 800_000})])
+    eventually(lambda: worker.metric("livecurve_stalled_seconds", cause="quota"), "the quota")
+    set_quota(deployment.broker, deployment.id, consumer_byte_rate=10_000_000)
+    deployment.wait_for_counts({("m", "k"): 1})
+
+
 def test_a_backlog_is_read_while_another_client_uses_part_of_the_quota(deploy):
     deployment = deploy([MODEL], partitions=2)
     rows = [("k", {"x": 0.5, "filler": "-" * 1000}, number % 2) for number in range(3000)]

@@ -5,6 +5,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.cells.histograms.parts import Points
 from estimators.cells.histograms.record import MOST_ATOMS
+from estimators.cells.store import FADED
 
 FEWEST_TIES = 3
 STANDOUT = 4
@@ -21,7 +22,9 @@ def choose_atoms(old: Points, rows: Points) -> Floats:
         usual = np.sort(ties)[-1 - MOST_ATOMS] if len(ties) > MOST_ATOMS else 0
         values = np.append(values, distinct[ties >= FEWEST_TIES + STANDOUT * usual])
     atoms = np.unique(values) if len(values) else values
-    if len(atoms) <= MOST_ATOMS:
+    if not len(atoms):
         return atoms
-    weights = sum((each.y == atoms[:, None]) @ each.weight for each in (old, rows))
-    return np.sort(atoms[np.argsort(weights, kind="stable")[-MOST_ATOMS:]])
+    weights = (old.y == atoms[:, None]) @ old.weight + (rows.y == atoms[:, None]) @ rows.weight
+    heaviest = np.argsort(weights, kind="stable")[-MOST_ATOMS:]
+    faded = FADED * rows.weight.mean() if len(rows.y) else 0.0
+    return np.sort(atoms[heaviest[weights[heaviest] >= faded]])

@@ -16,7 +16,8 @@ from estimators.numerics.compiling import compiled
 TELLING = 0.05
 """A bend counts from this share of the interquartile range on. Less takes more from the rest."""
 MOST = 30.0
-"""More would starve the straight parts of a curve that has little noise."""
+WIDENING = 1.3
+"""The factors are lowered until the other strips widen by at most this, as joining them blurs."""
 
 
 @compiled
@@ -53,4 +54,12 @@ def emphasis_of(lows: Floats, table: Floats, records: Floats) -> Floats:
             bend = math.sqrt(excess) * max(usual**2 / costs[k], 1.0) / (TELLING * noise)
             for near in range(k - 1, k + 2):
                 factors[near] = max(factors[near], min(bend if near == k else bend / 2, MOST))
+    for _ in range(20):
+        demand = 0.0
+        for k in range(1, count - 1):
+            demand += math.sqrt(costs[k] * factors[k]) / (count - 2)
+        if not demand > WIDENING * usual:
+            break
+        for k in range(count):
+            factors[k] **= 0.85
     return factors

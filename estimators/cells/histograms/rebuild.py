@@ -19,6 +19,7 @@ from estimators.cells.histograms.record import (
     COUNT,
     EDGE,
     EDGES,
+    OPEN,
     PIVOT,
     RECORD_SIZE,
     ROOM,
@@ -31,7 +32,7 @@ from estimators.cells.histograms.record import (
 )
 from estimators.cells.histograms.slopes import Targets, along, find_slopes, lift_of
 from estimators.cells.strips import GROWTH
-from estimators.numerics.compiling import borrowing, compiled, inner
+from estimators.numerics.compiling import borrowing, compiled, inlined, inner
 from estimators.numerics.search import rank
 from estimators.numerics.vectors import sum_of
 from estimators.uncertainty import FOLD_ROWS
@@ -43,6 +44,8 @@ NEWCOMER = 0.7
 MISPLACED = 3.0
 """What counts, beside the width of the gap that dropping an edge leaves, for the share of the rows
 that it moves. More keeps the rim of a cluster sharper, and follows chance more."""
+VOID = 32.0
+"""A drop counts this many times more if its rows would be spread over a void."""
 FADED = 1e-7
 """The outermost edges are dropped once they hold this share of the weight."""
 
@@ -112,7 +115,8 @@ def _candidates(
             places[count], count = record[EDGE + edge] + offsets[k], count + 1
             start = below + record[AT + edge]
             below = start + record[AFTER + edge]
-            if start < below and rank_scale(below / weight) - rank_scale(start / weight) > 2 * STEP:
+            is_open = int(record[OPEN]) >> edge & 1
+            if is_open and rank_scale(below / weight) - rank_scale(start / weight) > 2 * STEP:
                 middle = (record[EDGE + edge] + record[EDGE + edge + 1]) / 2
                 places[count], count = middle + offsets[k], count + 1
     for point in points:
@@ -169,6 +173,9 @@ def _keep(candidates: Floats, record: Floats) -> None:
         if below > FADED * total and (not k or ranks[1, k - 1] < 1 - FADED):
             kept[size], size = k, size + 1
 
+    quartiles = np.zeros(3)
+    for k in range(3 if count else 0):
+        quartiles[k] = places[min(rank(ranks[1], (k + 1) / 4, False), count - 1)]
     limit = STEP / 2 + 1 / max(count, 1)
     while size > EDGES:
         excess, written = size - EDGES, 1
@@ -180,13 +187,14 @@ def _keep(candidates: Floats, record: Floats) -> None:
                 left = ranks[1, before] + position * (ranks[0, after] - ranks[1, before])
                 left = rank_scale(left)
                 cost += worth[own] * MISPLACED * max(left - ranks[2, own], ranks[3, own] - left)
+                cost *= VOID if _is_void(places[before], places[after], quartiles) else 1.0
             if excess and cost < limit:
                 excess -= 1
             else:
                 kept[written], written = own, written + 1
         kept[written], size, limit = kept[size - 1], written + 1, limit * 1.25
 
-    heaviest = total / 8
+    heaviest, opened = total / 8, 0
     for edge in range(EDGES):
         record[EDGE + edge] = places[kept[edge]] if edge < size else UNUSED
     for edge in range(size):
@@ -194,4 +202,14 @@ def _keep(candidates: Floats, record: Floats) -> None:
         record[AT + edge] = here[own]
         record[AFTER + edge] = sum_of(beyond[own:end]) + sum_of(here[own + 1 : end])
         heaviest = max(heaviest, record[AFTER + edge])
-    record[COUNT], record[ROOM] = size, GROWTH * heaviest
+        # The outermost gaps are too wide to say where in them a row lay, and so is a void.
+        if 0 < edge < size - 2 and not _is_void(places[own], places[end], quartiles):
+            opened |= 1 << edge
+    record[COUNT], record[OPEN], record[ROOM] = size, opened, GROWTH * heaviest
+
+
+@inlined
+def _is_void(low: float, high: float, quartiles: Floats) -> bool:
+    """Whether a gap is wide beside both the bulk of the rows and its distance from them."""
+    distance = max(low - quartiles[1], quartiles[1] - high, 0.0)
+    return high - low > quartiles[2] - quartiles[0] + distance

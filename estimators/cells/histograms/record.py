@@ -21,8 +21,9 @@ EDGES = 32
 MOST_ATOMS = 8
 """Both are part of the stored format."""
 
-COUNT, ROOM, PIVOT, SLOPES = range(4)
-"""The edges in use, the most weight that may lie after one, a typical residual, and two slopes."""
+COUNT, OPEN, ROOM, PIVOT, SLOPES = range(5)
+"""The edges in use, a bit for each whose gap takes rows, the most weight that a gap may hold, a
+typical residual, and two slopes."""
 ABOVE = SLOPES + 2
 """For each fold, the weight of the rows above the pivot. It shows serial correlation."""
 ATOMS = ABOVE + FOLDS
@@ -66,8 +67,7 @@ def count_in(
     (records, atoms, support), (cell, place, residual) = histograms, found
     tied, edge = residual == records[np.uint64(place)], place - cell - EDGE
     field = place + (AT - EDGE if tied else AFTER - EDGE)
-    # The outermost gaps are too wide to say where in them a row lay.
-    fits = (edge > 0) & (edge < records[np.uint64(cell + COUNT)] - 2)
+    fits = (np.int64(records[np.uint64(cell + OPEN)]) >> edge) & 1 > 0
     fits &= records[np.uint64(field)] + weight <= records[np.uint64(cell + ROOM)]
     for atom in range(len(atoms)):
         field = cell + ATOMS + atom if y == atoms[atom] else field

@@ -28,6 +28,7 @@ from estimators.cells.histograms.record import (
     GREATEST,
     LEAST,
     MOST_ATOMS,
+    OPEN,
     RECORD_SIZE,
     ROOM,
     UNUSED,
@@ -183,6 +184,7 @@ def _are_sound(records: Floats, atoms: Floats, support: Floats) -> bool:
     for record in records:
         count = record[COUNT]
         sound &= 0 <= count <= EDGES and count == np.floor(count)
+        sound &= 0 <= record[OPEN] < 2.0 ** max(count - 1, 0)
         for field in range(RECORD_SIZE):
             sound &= abs(record[field]) <= UNUSED
         for field in range(ABOVE, EDGE):

@@ -17,7 +17,7 @@ from estimators.numerics.compiling import compiled, inlined, unnamed
 from estimators.smoothers.quantiles.conditional import standardised
 from estimators.smoothers.quantiles.curves import Curves, Penalty, Splines, joined
 from estimators.smoothers.quantiles.evidence import Evidence
-from estimators.smoothers.quantiles.location import fit_location_scale, scale_from
+from estimators.smoothers.quantiles.location import fit_location_scale
 from estimators.smoothers.quantiles.shape import SHIFT, SKEW, STRETCH
 
 SMOOTH, DIRECT = Penalty.on(2, coarse=True), Penalty.on(2, local=True)
@@ -50,7 +50,7 @@ class Anchors:
     def __init__(self, splines: Splines, evidence: Evidence) -> None:
         self._splines, information = splines, evidence.information
         location, log_scale = fit_location_scale(splines, evidence)
-        centre, scale = location.values[0], scale_from(log_scale.values[0])
+        centre, scale = location.values[0], np.exp(log_scale.values[0])
         shape, self.bandwidths = evidence.shape(centre, scale), location.bandwidths
         sparsity, claims = scale / shape.density, centre + scale * shape.z
 
@@ -91,7 +91,7 @@ class Anchors:
         return self._made_of(*self._splines.at(self._curves, places))
 
     def _made_of(self, values: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
-        scale = scale_from(values[_LOG_SCALE])
+        scale = np.exp(values[_LOG_SCALE].clip(-40, 40))
         anchors, errors = _combined(unnamed(self._recipe), values, variances, scale)
         return anchors, errors, scale
 

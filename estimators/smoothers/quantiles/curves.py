@@ -1,5 +1,6 @@
 """Penalised splines, each through values of known precision at the cells."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from estimators.numerics.compiling import borrowing, compiled, unnamed
 from estimators.numerics.splines.basis import Basis, terms_at
 from estimators.numerics.splines.fitting import Spline, covariances_at, pose, values_at
 from estimators.numerics.splines.sparse import ONE
-from estimators.numerics.splines.stiffness import even, local, separate
+from estimators.numerics.splines.stiffness import even, fit_on, local, separate
 from estimators.numerics.vectors import copy_into
 from estimators.smoothers.regression import between
 from estimators.smoothers.regression.design import Design
@@ -22,6 +23,8 @@ FINE_KNOTS = 2.0, 0.6
 COARSE_KNOTS = 3.5, 0.8
 """With one input and with two: fine knots for each strip, and coarse ones for the fifth root of the
 rows. More follow sharper bends, and are slower."""
+IGNORED = 8.0
+"""A fit that misses a cell by this many standard errors is tried again from a rough start."""
 PRICE = 4.0
 """Of a degree of freedom, when one curve's fits are averaged. Akaike's 2 follows chance more."""
 
@@ -129,6 +132,11 @@ def _fit(
             candidates.append(tuned[1])
             if varies:
                 candidates.append(local(ladder, tuned)[1])
+            if varies and len(candidates) == 2:
+                fitted = values_at(candidates[1], terms, ONE)[0, 0]
+                if _worst_miss(values[curve], fitted, precisions[curve]) > IGNORED:
+                    rough = ladder.neutral.copy()
+                    candidates.append(local(ladder, (rough, fit_on(ladder, rough)))[1])
         spline = averaged(equations, candidates, PRICE)[0] if len(candidates) > 1 else candidates[0]
         copy_into(coefficients[curve], spline.coefficients)
         copy_into(covariances[curve].reshape(-1), spline.covariance.reshape(-1))
@@ -144,6 +152,14 @@ def _read(basis: Basis, coefficients: Floats, covariances: Floats, places: Float
         spline = Spline(coefficients[curve], covariances[curve], ONE)
         _write(values_at(spline, terms, ONE + ONE), covariances_at(spline, terms), curve, reading)
     return reading
+
+
+@borrowing
+def _worst_miss(values: Floats, fitted: Floats, precisions: Floats) -> float:
+    worst = 0.0
+    for cell in range(len(values)):
+        worst = max(worst, (values[cell] - fitted[cell]) ** 2 * precisions[cell])
+    return math.sqrt(worst)
 
 
 @borrowing

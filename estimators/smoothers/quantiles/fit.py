@@ -6,6 +6,7 @@ from estimators.arrays import Floats
 from estimators.cells import Cells
 from estimators.cells.histograms.grain import PARTS, rounded_to
 from estimators.cells.histograms.record import ATOMS, SLOPES, HistogramArrays
+from estimators.cells.store import FADED
 from estimators.smoothers.quantiles.anchors import Anchors
 from estimators.smoothers.quantiles.chances import fit_log_odds
 from estimators.smoothers.quantiles.conditional import Conditional, Mixture, cdf_at, quantiles_at
@@ -30,7 +31,7 @@ class QuantileFit:
         *arrays, rest = unpacked(records, rises.sum(axis=1) - middle, design.scale[0])
         weights = np.concatenate([records[:, ATOMS : ATOMS + len(atoms)].T, rest[None]])
         weights *= design.weight / np.maximum(weights.sum(axis=0), 1e-300)
-        present = weights.sum(axis=1) > 0
+        present = weights.sum(axis=1) > FADED
         atoms, weights = atoms[present[:-1]], weights[present]
 
         # 2. The curves, which allow for serial correlation as the regression's do.

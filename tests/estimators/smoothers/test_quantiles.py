@@ -180,6 +180,42 @@ def test_forgetting_follows_a_change_of_level_and_of_spread():
     assert standard_misses(curves, wave, 2900).max() < 6
 
 
+def test_a_far_cluster_does_not_spill_into_the_levels_below_it():
+    x, y = sample(lambda x: stats.norm(x, 0.1), 50_000)
+    y[2000:2100] += 1000
+    found = fitted(x, y).quantile([0.5], [0.99, 0.995, 0.9995])[0]
+    np.testing.assert_allclose(found, [0.74, 0.78, 1000.5], atol=0.05, rtol=0.2)
+
+
+def test_a_forgotten_level_and_a_forgotten_atom_leave_no_tail():
+    x, y = sample(lambda x: stats.norm(x, 0.1), 25_000)
+    y[:10_000] += 1000
+    y[:10_000:5] = 100
+    found = fitted(x, y, half_life=500).quantile([0.5], [0.99, 0.9999])[0]
+    np.testing.assert_allclose(found, [0.73, 0.85], atol=0.15)
+
+
+def test_one_hour_may_differ_in_level_and_in_spread():
+    rng = np.random.default_rng(0)
+    hour = rng.integers(0, 24, 4800)
+    y = np.where(hour == 3, rng.normal(150, 30, 4800), rng.normal(10, 1, 4800))
+    found = fitted(hour, y).quantile([3], [0.05, 0.5, 0.95])[0]
+    np.testing.assert_allclose(found, np.quantile(y[hour == 3], [0.05, 0.5, 0.95]), rtol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_line_between_two_atoms_needs_no_noise(seed):
+    x = np.random.default_rng(seed).random(100)
+    found = fitted(x, np.clip(3 * x - 1, 0, 1)).predict([0.4, 0.5, 0.6])
+    np.testing.assert_allclose(found, [0.2, 0.5, 0.8], atol=0.05)
+
+
+def test_huge_values_leave_the_median_alone():
+    x, y = sample(lambda x: stats.norm(x, 0.1), 5000)
+    y[::33] = 1e10
+    np.testing.assert_allclose(fitted(x, y).predict(POINTS), POINTS, atol=0.02)
+
+
 def test_a_circular_input_joins_up():
     x, y = sample(lambda x: stats.gumbel_r(np.cos(2 * np.pi * x), 0.3), 5000)
     found = fitted(x, y, period=1).quantile([0, 1 - 1e-9, 7], [0.5, 0.9])

@@ -27,7 +27,7 @@ from estimators.arrays import Floats
 
 SMOOTH = [LINE, WAVE, LATENCY, CHANGING]
 LEAST_RATIO = 0.1
-"""In a geometric mean, so that a level within an atom, with no loss at all, cannot rule it."""
+"""For a second geometric mean, which a level within an atom, with next to no loss, cannot rule."""
 ROWS = 50_000
 
 
@@ -70,11 +70,14 @@ def beside_peers(run: Run) -> Iterator[Figure]:
     for label, shapes in (("all", SHAPES), ("tuned", TUNED), ("untuned", UNTUNED)):
         for peer in theirs:
             found = np.array([ratios[shape.name][peer] for shape in shapes])
-            mean = np.exp(np.log(np.maximum(found, LEAST_RATIO)).mean())
+            mean, floored = (
+                stats.gmean(np.maximum(found, least), None) for least in (0, LEAST_RATIO)
+            )
             most = (0.8, 0.5) if (label, peer) == ("all", "qgam") else (np.inf, np.inf)
             name = f"quantile loss over {peer}'s, {label} shapes"
             yield Figure(1, f"{name}: median", float(np.median(found)), high=most[0])
             yield Figure(1, f"{name}: geometric mean", float(mean), high=most[1])
+            yield Figure(1, f"{name}: the same, with none under {LEAST_RATIO}", float(floored))
 
 
 def loss_keeps_falling(run: Run) -> Iterator[Figure]:

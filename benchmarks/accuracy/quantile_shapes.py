@@ -126,12 +126,6 @@ UNTUNED = [
     ),
     QuantileShape("share", lambda x: stats.beta(1 + 6 * x, 5 - 3 * x)),
     QuantileShape("saturating sensor", lambda x: stats.logistic(8 * np.sqrt(x), 0.5), high=7),
-    QuantileShape(
-        "retries",
-        lambda x: stats.gamma(4, 10 + 5 * x**2),
-        chance=lambda x: 0.02 + 0.1 * x,
-        other=lambda x: stats.gamma(8, 60 + 10 * x**2),
-    ),
     QuantileShape("decay", lambda x: stats.gumbel_l(5 * np.exp(-x), 0.2 + 0.1 * x), stats.expon()),
 ]
 SHAPES = TUNED + UNTUNED

@@ -7,7 +7,7 @@ edges are preferred, so a histogram that is rebuilt a thousand times is hardly b
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Integers
 from estimators.cells.fields import FOLDS
 from estimators.cells.histograms.grain import spreading
 from estimators.cells.histograms.parts import Parts, Points
@@ -177,10 +177,14 @@ def _keep(candidates: Floats, record: Floats) -> None:
     for k in range(3 if count else 0):
         quartiles[k] = places[min(rank(ranks[1], (k + 1) / 4, False), count - 1)]
     limit = STEP / 2 + 1 / max(count, 1)
+    # Sweeps that all ran upwards would leave a bias that adds up, so half run downwards.
+    if count % 2:
+        _reverse(kept[:size])
     while size > EDGES:
         excess, written = size - EDGES, 1
         for k in range(1, size - 1):
-            before, own, after = kept[written - 1], kept[k], kept[k + 1]
+            own, before, after = kept[k], kept[written - 1], kept[k + 1]
+            before, after = min(before, after), max(before, after)
             cost = worth[own] * (ranks[2, after] - ranks[3, before])
             if excess and cost < limit:
                 position = (places[own] - places[before]) / (places[after] - places[before])
@@ -194,6 +198,9 @@ def _keep(candidates: Floats, record: Floats) -> None:
                 kept[written], written = own, written + 1
         kept[written], size, limit = kept[size - 1], written + 1, limit * 1.25
 
+    if count % 2:
+        _reverse(kept[:size])
+
     heaviest, opened = total / 8, 0
     for edge in range(EDGES):
         record[EDGE + edge] = places[kept[edge]] if edge < size else UNUSED
@@ -206,6 +213,12 @@ def _keep(candidates: Floats, record: Floats) -> None:
         if 0 < edge < size - 2 and not _is_void(places[own], places[end], quartiles):
             opened |= 1 << edge
     record[COUNT], record[OPEN], record[ROOM] = size, opened, GROWTH * heaviest
+
+
+@borrowing
+def _reverse(values: Integers) -> None:
+    for k in range(len(values) // 2):
+        values[k], values[-1 - k] = values[-1 - k], values[k]
 
 
 @inlined

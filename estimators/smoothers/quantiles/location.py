@@ -25,7 +25,7 @@ LONGEST_STEP = 3.0
 FEW_ROWS = 12
 """The median of fewer may be an outlier, which a curve that began by following it would keep."""
 QUIETEST = 1e-7
-"""The least scale, as a share of the spread of the cells' medians, so that rounding decides nothing."""
+"""The least scale, beside the spread of the cells' medians, so that rounding decides nothing."""
 
 
 def fit_location_scale(splines: Splines, evidence: Evidence) -> tuple[Curves, Curves]:

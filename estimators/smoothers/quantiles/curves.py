@@ -25,6 +25,8 @@ COARSE_KNOTS = 3.5, 0.8
 rows. More follow sharper bends, and are slower."""
 IGNORED = 8.0
 """A fit that misses a cell by this many standard errors is tried again from a rough start."""
+ROUGH = 1e-6
+"""That start's stiffness, where 1 weighs as much as the data. It passes through every cell."""
 PRICE = 4.0
 """Of a degree of freedom, when one curve's fits are averaged. Akaike's 2 follows chance more."""
 
@@ -135,7 +137,7 @@ def _fit(
             if varies and len(candidates) == 2:
                 fitted = values_at(candidates[1], terms, ONE)[0, 0]
                 if _worst_miss(values[curve], fitted, precisions[curve]) > IGNORED:
-                    rough = ladder.neutral.copy()
+                    rough = ladder.neutral * ROUGH
                     candidates.append(local(ladder, (rough, fit_on(ladder, rough)))[1])
         spline = averaged(equations, candidates, PRICE)[0] if len(candidates) > 1 else candidates[0]
         copy_into(coefficients[curve], spline.coefficients)

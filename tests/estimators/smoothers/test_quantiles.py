@@ -195,8 +195,9 @@ def test_a_forgotten_level_and_a_forgotten_atom_leave_no_tail():
     np.testing.assert_allclose(found, [0.73, 0.85], atol=0.15)
 
 
-def test_one_hour_may_differ_in_level_and_in_spread():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(5))
+def test_one_hour_may_differ_in_level_and_in_spread(seed):
+    rng = np.random.default_rng(seed)
     hour = rng.integers(0, 24, 4800)
     y = np.where(hour == 3, rng.normal(150, 30, 4800), rng.normal(10, 1, 4800))
     found = fitted(hour, y).quantile([3], [0.05, 0.5, 0.95])[0]
